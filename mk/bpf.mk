@@ -18,7 +18,7 @@ $(SKELETON): $(BUILD)/bpf/tally.bpf.o
 	@mkdir -p $(@D)
 	@$(BPFTOOL) gen skeleton $< name tally_bpf >$@
 
-$(BUILD)/user/count/bpf_load.o: $(SKELETON)
+$(BUILD)/user/count/bpf/load.o: $(SKELETON)
 
 # Kernel addresses are kept in maps as numbers, and so are made pointers again.
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)

@@ -16,7 +16,7 @@ INSTALLED_FILES = $(BINDIR)/cgtally $(INCLUDEDIR)/cgtally.h $(UNITDIR)/cgtally.s
 REFRESH_LOADER = if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
 
 # The prefix is compiled in, so another one has to rebuild what holds it.
-$(BUILD)/user/event/table_place.o: $(BUILD)/prefix
+$(BUILD)/user/tables/place.o: $(BUILD)/prefix
 $(BUILD)/prefix: $(if $(filter $(PREFIX),$(file <$(BUILD)/prefix)),,new-prefix)
 	@mkdir -p $(@D) && echo '$(PREFIX)' >$@
 

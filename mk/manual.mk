@@ -1,7 +1,7 @@
 # The man pages and the shell completions, from the same tables as --help.
 
 MANUAL_GENERATOR := $(BUILD)/tools/manual/generate
-COMMAND_NAMES := $(patsubst user/cli/cmd_%.c,%,$(wildcard user/cli/cmd_*.c))
+COMMAND_NAMES := $(patsubst user/cli/commands/%.c,%,$(wildcard user/cli/commands/*.c))
 MAN_PAGES := $(BUILD)/man/cgtally.1 $(COMMAND_NAMES:%=$(BUILD)/man/cgtally-%.1)
 COMPLETIONS := $(BUILD)/completion/cgtally $(BUILD)/completion/_cgtally
 MANUAL_DATE = $(shell date -u $(if $(SOURCE_DATE_EPOCH),-d @$(SOURCE_DATE_EPOCH)) +%F)

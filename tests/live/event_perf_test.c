@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "event/legacy.h"
-#include "event/table.h"
 #include "support/event_fixture.h"
 #include "support/mock_machine.h"
 #include "support/process.h"
+#include "tables/tables.h"
 
 enum {
     TEXTS_PER_MACHINE = 50,

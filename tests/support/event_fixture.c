@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "event/table.h"
 #include "support/harness.h"
 #include "support/mock_machine.h"
+#include "tables/tables.h"
 
 void event_fixture_open(struct event_fixture *fixture, const char *machine, const char *tables)
 {

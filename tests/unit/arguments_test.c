@@ -2,9 +2,8 @@
 #include <wordexp.h>
 
 #include "base/clock.h"
-#include "cli/arguments.h"
-#include "cli/help.h"
-#include "cli/invocation.h"
+#include "cli/command.h"
+#include "cli/options/options.h"
 #include "support/harness.h"
 
 static struct invocation invocation;

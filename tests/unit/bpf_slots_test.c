@@ -1,4 +1,4 @@
-#include "count/bpf_slots.h"
+#include "count/bpf/slots.h"
 #include "support/harness.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The budget against a simulated machine, where a load is the hook's share of an attached CPU. */
 #include "base/array.h"
 #include "base/clock.h"
-#include "count/budget.h"
+#include "count/bpf/budget.h"
 #include "support/harness.h"
 
 struct outcome {

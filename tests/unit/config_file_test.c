@@ -1,5 +1,5 @@
-#include "cli/config_file.h"
-#include "cli/invocation.h"
+#include "cli/command.h"
+#include "cli/options/options.h"
 #include "support/scratch.h"
 
 static struct invocation invocation;

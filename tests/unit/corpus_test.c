@@ -6,9 +6,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "event/table_tree.h"
 #include "support/metric_rig.h"
 #include "support/scratch.h"
+#include "tables/tree.h"
 
 #define ARM_ID "0x00000000410fd493"
 

@@ -3,9 +3,8 @@
 #include <zlib.h>
 
 #include "output/prometheus.h"
-#include "serve/gzip.h"
-#include "serve/listener.h"
-#include "serve/negotiate.h"
+#include "serve/http/gzip.h"
+#include "serve/http/http.h"
 #include "support/harness.h"
 
 Test(exposition, labels_stay_text_and_stay_distinct)

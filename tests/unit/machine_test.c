@@ -1,8 +1,7 @@
 #include <json.h>
 #include <stdio.h>
 
-#include "machine/cpu_identity.h"
-#include "machine/machine_json.h"
+#include "machine/machine.h"
 #include "support/event_fixture.h"
 #include "support/mock_machine.h"
 #include "support/scratch.h"

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "cgroup/identity.h"
 #include "record/frame.h"
-#include "record/snapshot_codec.h"
+#include "record/payloads.h"
 #include "support/scratch.h"
 #include "support/story.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "event/event.h"
-#include "machine/machine_json.h"
+#include "machine/machine.h"
 
 #define PMU(name, type, kind, cpus)                                                                \
     "{'name':'" name "','type':" type ",'kind':'" kind "','cpus':'" cpus "',"                      \

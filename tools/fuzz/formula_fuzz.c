@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "metric/catalog.h"
-#include "output/rules.h"
+#include "rules/rules.h"
 
 enum {
     LINE_LIMIT = 16,

@@ -2,8 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "serve/listener.h"
-#include "serve/negotiate.h"
+#include "serve/http/http.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

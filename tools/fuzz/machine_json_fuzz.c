@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "event/event.h"
-#include "machine/machine_json.h"
+#include "machine/machine.h"
 
 static void resolve_names(const struct machine *machine)
 {

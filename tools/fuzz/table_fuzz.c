@@ -2,9 +2,9 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "event/table_match.h"
-#include "event/table_tree.h"
 #include "metric/index.h"
+#include "tables/match.h"
+#include "tables/tree.h"
 
 static void read_as_json(const char *text, size_t size)
 {

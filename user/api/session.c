@@ -4,9 +4,9 @@
 #include <strings.h>
 
 #include "base/suggest.h"
-#include "event/table.h"
 #include "machine/machine.h"
 #include "metric/catalog.h"
+#include "tables/tables.h"
 
 static enum aggregation aggregation_of(const struct session_options *options)
 {

@@ -1,4 +1,4 @@
-/* A command is a description and a function. Each has a file of its own, cmd_<name>.c. */
+/* A command is a description and a function. Each has a file of its own in commands/. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,9 +7,9 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/log.h"
-#include "cli/inheritance.h"
-#include "cli/option.h"
-#include "cli/settings.h"
+#include "cli/options/option.h"
+#include "cli/options/settings.h"
+#include "cli/run/inheritance.h"
 
 enum exit_status {
     EXIT_SYSTEM_FAILURE = 1,
@@ -117,3 +117,15 @@ int invocation_set(struct invocation *invocation, const char *name, const char *
 int invocation_check(const struct invocation *invocation, struct error *err);
 
 bool invocation_has(const struct invocation *invocation, const char *name);
+
+/* Makes and ends an invocation. What a command may do with one is in cli/command.h. */
+
+/* Whatever this returns, invocation_end() releases everything. An invocation must not move. */
+int invocation_start(struct invocation *invocation, const struct command *command,
+                     const struct inheritance *inheritance, struct error *err);
+
+/* Takes an option from the command line. `text` must outlive the invocation. */
+int invocation_take(struct invocation *invocation, const struct option_entry *entry, bool by_letter,
+                    const char *text, struct error *err);
+
+void invocation_end(struct invocation *invocation);

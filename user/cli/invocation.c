@@ -1,4 +1,4 @@
-#include "cli/invocation.h"
+#include "cli/command.h"
 
 #include <stdio.h>
 #include <string.h>

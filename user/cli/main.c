@@ -3,10 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/arguments.h"
+#include "cli/command.h"
 #include "cli/console.h"
-#include "cli/help.h"
-#include "cli/invocation.h"
+#include "cli/options/options.h"
 
 /* NULL stands for the program as a whole. */
 static int print_help(const struct command *command, struct error *err)

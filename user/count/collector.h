@@ -12,9 +12,9 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "count/snapshot.h"
 #include "machine/roots.h"
-#include "plan/counter.h"
+#include "model/counter.h"
+#include "model/snapshot.h"
 
 enum count_hook {
     HOOK_AUTO,

@@ -1,6 +1,6 @@
 #include "count/source_set.h"
 
-#include "count/tool_times.h"
+#include "count/tool/times.h"
 #include "event/key.h"
 
 typedef int source_opener(struct source **out, struct source_context *context, struct error *err);

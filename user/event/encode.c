@@ -7,7 +7,7 @@
 
 #include "base/hash_map.h"
 #include "event/legacy.h"
-#include "event/table.h"
+#include "tables/tables.h"
 
 enum {
     /* Intel's fixed pseudo-events: event 0 with these unit masks. */

@@ -5,9 +5,9 @@
 
 #include "event/legacy.h"
 #include "event/pmu_pattern.h"
-#include "event/table.h"
 #include "event/tool.h"
 #include "machine/tracepoint.h"
+#include "tables/tables.h"
 
 struct survey {
     struct inventory *inventory;

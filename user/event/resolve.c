@@ -7,9 +7,9 @@
 
 #include "event/legacy.h"
 #include "event/pmu_pattern.h"
-#include "event/table_match.h"
 #include "event/tool.h"
 #include "machine/tracepoint.h"
+#include "tables/match.h"
 
 /* One event on its way into the list. */
 struct build {

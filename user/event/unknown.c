@@ -7,9 +7,9 @@
 #include "base/buffer.h"
 #include "base/suggest.h"
 #include "event/legacy.h"
-#include "event/table.h"
 #include "event/tool.h"
 #include "machine/tracepoint.h"
+#include "tables/tables.h"
 
 enum {
     TYPO_DISTANCE = 2, /* a name further than this from all that we know may be a vendor's */

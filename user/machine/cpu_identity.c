@@ -1,4 +1,4 @@
-#include "machine/cpu_identity.h"
+#include "machine/machine.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
-#include "machine/known_core.h"
+#include "machine/machine.h"
 
 #include <string.h>
 
-#include "machine/pmu_store.h"
+#include "machine/store.h"
 
 struct core_family {
     const char *cpuid_prefix;

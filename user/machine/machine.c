@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-#include "machine/cpu_identity.h"
-#include "machine/pmu_store.h"
-#include "machine/tracepoint_store.h"
+#include "machine/store.h"
 
 static const struct cpu_place nowhere = {-1, -1, -1, -1};
 

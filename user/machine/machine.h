@@ -78,3 +78,37 @@ int machine_add_pmu(struct machine *machine, const char *name, uint32_t type, en
 
 /* Sorts the PMUs, and works out the constants that follow from the CPU sets and places. */
 int machine_finish(struct machine *machine, struct error *err);
+
+/* Which model of CPU this is, in the form that the vendor tables' mapfiles match. */
+
+/* The architecture whose ids look like this one, or NULL. */
+const char *cpu_identity_arch(const char *cpuid);
+
+/* Sets `arch`, `cpuid` and the TSC's rate, and each PMU's `cpuid`. `given` may be NULL. */
+int cpu_identity_load(struct machine *machine, const struct machine_roots *roots, const char *given,
+                      struct error *err);
+
+/* The ids that come from procfs; they are empty if a line is missing. */
+void cpu_identity_of_riscv(struct buffer *id, const char *cpuinfo);
+void cpu_identity_of_s390(struct buffer *id, const char *sysinfo, const char *service_levels);
+
+/* The rate at the end of an x86 model name, "... @ 2.10GHz", in Hz; or 0. */
+uint64_t cpu_identity_named_rate(const char *cpuinfo);
+
+/* The formats and generic events that the kernel gives every core PMU of a family. */
+
+/*
+ * For a described machine whose sysfs was not kept. It knows Intel, AMD and Arm cores, and leaves
+ * others as they are.
+ */
+int pmu_describe_known_core(struct pmu *pmu, const struct machine *machine, struct error *err);
+
+/* A machine as JSON, so that a recording's names resolve with no access to where it was made. */
+
+struct json_object;
+
+/* Holds every PMU in full, and the tracepoints that were looked up so far. */
+int machine_to_json(const struct machine *machine, struct json_object **out, struct error *err);
+
+/* Checks everything, and keeps no reference to `json`. */
+int machine_from_json(struct machine **out, struct json_object *json, struct error *err);

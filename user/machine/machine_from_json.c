@@ -1,11 +1,11 @@
-#include "machine/machine_json.h"
+#include "machine/machine.h"
 
 #include <json.h>
 #include <math.h>
 #include <string.h>
 
 #include "machine/json_layout.h"
-#include "machine/pmu_store.h"
+#include "machine/store.h"
 #include "machine/sysfs.h"
 #include "machine/tracepoint.h"
 

@@ -8,10 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "machine/cpu_identity.h"
-#include "machine/pmu_store.h"
+#include "machine/store.h"
 #include "machine/sysfs.h"
-#include "machine/tracepoint_store.h"
 
 #define CPU_FOLDER  "devices/system/cpu"
 #define NODE_FOLDER "devices/system/node"

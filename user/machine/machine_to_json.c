@@ -1,10 +1,9 @@
-#include "machine/machine_json.h"
+#include "machine/machine.h"
 
 #include <json.h>
 
 #include "machine/json_layout.h"
-#include "machine/pmu_store.h"
-#include "machine/tracepoint_store.h"
+#include "machine/store.h"
 
 /* Running out of memory is remembered, and checked once at the end. */
 struct writer {

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/number.h"
-#include "machine/pmu_store.h"
+#include "machine/store.h"
 #include "machine/sysfs.h"
 
 enum {

@@ -11,8 +11,8 @@
 
 #include "base/file.h"
 #include "base/mountinfo.h"
+#include "machine/store.h"
 #include "machine/sysfs.h"
-#include "machine/tracepoint_store.h"
 
 void tracepoints_free(struct tracepoints *tracepoints)
 {

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "event/table_entry.h"
-#include "event/table_match.h"
 #include "metric/catalog_private.h"
+#include "tables/entry.h"
+#include "tables/match.h"
 
 /* The files of metrics/, which the build turns into strings. */
 static const struct {

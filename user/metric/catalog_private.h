@@ -1,9 +1,9 @@
 /* What the catalogue shares with selection, which compiles its entries. */
 #pragma once
 
-#include "event/table_file.h"
 #include "metric/catalog.h"
 #include "metric/index.h"
+#include "tables/file.h"
 
 struct catalog {
     struct catalog_options options;

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "event/modifiers.h"
-#include "event/table_match.h"
 #include "metric/catalog_private.h"
 #include "metric/compile.h"
+#include "tables/match.h"
 
 enum {
     INSTANCE_LIMIT = 4096,

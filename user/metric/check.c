@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "event/table_match.h"
-#include "event/table_tree.h"
 #include "metric/compile.h"
+#include "tables/match.h"
+#include "tables/tree.h"
 
 /* Events that the drivers put in sysfs, and that formulas name without a PMU. */
 static const char *const sysfs_names[] = {

@@ -4,9 +4,9 @@
 
 #include "base/suggest.h"
 #include "event/modifiers.h"
-#include "event/table_match.h"
 #include "event/tool.h"
 #include "metric/graph.h"
+#include "tables/match.h"
 
 enum {
     /* These bound the stack and the time, also for text that folds away to nothing. */

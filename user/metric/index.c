@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "event/table_entry.h"
+#include "tables/entry.h"
 
 static bool same_or_both_absent(const char *a, const char *b)
 {

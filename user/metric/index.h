@@ -3,8 +3,8 @@
 
 #include "base/array.h"
 #include "base/hash_map.h"
-#include "event/table.h"
 #include "metric/expr.h"
+#include "tables/tables.h"
 
 enum {
     METRIC_NAMESAKE_LIMIT = 64, /* definitions of one name, for different PMUs */

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "event/table.h"
 #include "metric/formula.h"
+#include "tables/tables.h"
 
 /* Two spellings of one event are two inputs. */
 struct metric_input {

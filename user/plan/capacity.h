@@ -1,9 +1,9 @@
 /* How many events a PMU can count at once, and what follows for groups and multiplexing. */
 #pragma once
 
-#include "event/table.h"
 #include "machine/machine.h"
-#include "plan/counter.h"
+#include "model/counter.h"
+#include "tables/tables.h"
 
 enum fixed_counters {
     FIXED_NONE,

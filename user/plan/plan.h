@@ -13,7 +13,7 @@
 #include "base/log.h"
 #include "metric/catalog.h"
 #include "metric/match.h"
-#include "plan/counter.h"
+#include "model/counter.h"
 
 enum {
     PLAN_BPF_COUNTER_LIMIT = 128,

@@ -1,7 +1,7 @@
 /* What counting by cgroup needs of the kernel and of this process, with a remedy for each lack. */
 #pragma once
 
-#include "count/bpf_support.h"
+#include "count/bpf/support.h"
 #include "count/privilege.h"
 #include "probe/pmu_probe.h"
 

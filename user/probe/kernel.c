@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "count/bpf_support.h"
+#include "count/bpf/support.h"
 #include "count/counter_open.h"
 
 enum {

@@ -2,9 +2,8 @@
 #include <inttypes.h>
 
 #include "record/frame.h"
+#include "record/payloads.h"
 #include "record/reader.h"
-#include "record/setup_codec.h"
-#include "record/snapshot_codec.h"
 
 struct native_state {
     struct buffer payload;

@@ -2,8 +2,7 @@
 
 #include "base/file.h"
 #include "record/frame.h"
-#include "record/setup_codec.h"
-#include "record/snapshot_codec.h"
+#include "record/payloads.h"
 
 static int flush(struct recorder *recorder, struct error *err)
 {

@@ -9,8 +9,8 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "count/snapshot.h"
 #include "machine/machine.h"
+#include "model/snapshot.h"
 #include "plan/plan.h"
 #include "view/selection.h"
 

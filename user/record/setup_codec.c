@@ -1,11 +1,11 @@
-#include "record/setup_codec.h"
+#include "record/payloads.h"
 
 #include <json.h>
 #include <math.h>
 #include <string.h>
 
 #include "event/tool.h"
-#include "machine/machine_json.h"
+#include "machine/machine.h"
 
 enum {
     PAYLOAD_LIMIT = 32 << 20,

@@ -1,4 +1,4 @@
-#include "record/snapshot_codec.h"
+#include "record/payloads.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-#include "record/tree_codec.h"
+#include "record/payloads.h"
 
 #include <string.h>
 
 #include "cgroup/identity.h"
-#include "count/snapshot.h"
+#include "model/snapshot.h"
 
 enum {
     /* Each path repeats its parent's, so a small file could otherwise fill the memory. */

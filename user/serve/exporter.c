@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "plan/plan.h"
 #include "serve/health.h"
-#include "serve/http.h"
+#include "serve/http/http.h"
 #include "serve/ledger.h"
 #include "serve/recycle.h"
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "count/snapshot.h"
+#include "model/snapshot.h"
 
 enum tally_flag {
     TALLY_READ = 1 << 0,   /* there was a reading */

@@ -14,7 +14,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "count/snapshot.h"
+#include "model/snapshot.h"
 #include "plan/plan.h"
 #include "view/selection.h"
 

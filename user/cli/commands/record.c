@@ -1,0 +1,227 @@
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cli/run/count_loop.h"
+#include "cli/run/printer.h"
+#include "record/recorder.h"
+
+struct record_options {
+    const char *path;
+    bool overwrite, print;
+};
+
+struct record_job {
+    struct invocation *invocation;
+    const struct record_options *options;
+    bool prints, prints_intervals, to_stdout;
+    struct session session;
+    struct printer printer;
+    struct recorder recorder;
+    struct buffer subject;
+};
+
+static int refuse_existing(const char *path, struct error *err)
+{
+    error_set(err, ERROR_INPUT, 0, "%s already exists", path);
+    error_hint(err, "name another file with -o, or replace it with --overwrite");
+    return -EEXIST;
+}
+
+static int settle_settings(struct record_job *job, struct error *err)
+{
+    struct invocation *invocation = job->invocation;
+    struct settings *settings = &invocation->settings;
+    const struct output_settings *output = &settings->output;
+    const bool for_programs = output->json || output->separator;
+
+    settings->session.runs_command = invocation->operand_count > 0;
+    job->prints = job->options->print || for_programs || output->metric_only || output->summary;
+    job->prints_intervals = settings->timing.interval_ns > 0;
+    job->to_stdout = strcmp(job->options->path, "-") == 0;
+    invocation->hide_notes = for_programs && settings->session.runs_command;
+    if (!settings->timing.interval_ns)
+        settings->timing.interval_ns = NS_PER_SECOND;
+    if (!job->to_stdout) {
+        /* Only to say so early: O_EXCL decides. */
+        const bool in_the_way = !job->options->overwrite && access(job->options->path, F_OK) == 0;
+
+        return in_the_way ? refuse_existing(job->options->path, err) : 0;
+    }
+    if (isatty(STDOUT_FILENO))
+        return error_input(err, "-o - writes binary data, and standard output is a terminal");
+    if (settings->session.runs_command || job->prints)
+        return error_input(err, "-o - cannot share standard output with a command or with --print");
+    return 0;
+}
+
+static int open_printer(struct record_job *job, struct error *err)
+{
+    const struct printer_options options = {
+        .default_fd = job->session.options.runs_command ? STDERR_FILENO : STDOUT_FILENO,
+        .intervals = job->prints_intervals,
+        .subject = job->subject.bytes,
+    };
+
+    return printer_open(&job->printer, job->invocation, &job->session, &options, err);
+}
+
+static int create_file(struct record_job *job, struct error *err)
+{
+    const char *path = job->options->path;
+    const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
+
+    job->recorder.name = job->to_stdout ? "standard output" : path;
+    job->recorder.fd = job->to_stdout
+                           ? STDOUT_FILENO
+                           : open(path, flags | (job->options->overwrite ? O_TRUNC : O_EXCL), 0666);
+    if (job->recorder.fd >= 0)
+        return 0;
+    return errno == EEXIST ? refuse_existing(path, err)
+                           : error_system(err, errno, "cannot create %s", path);
+}
+
+/* The file is made only now, so that a run that cannot count leaves an older one alone. */
+static int begin(void *context, struct error *err)
+{
+    struct record_job *job = context;
+    const struct plan *plan = job->session.plan;
+    struct utsname system = {0};
+
+    uname(&system);
+
+    const struct recording_setup setup = {
+        .target = plan->target,
+        .interval_ns = job->invocation->settings.timing.interval_ns,
+        .host = system.nodename,
+        .subject = job->subject.bytes,
+        .counters = plan->counters,
+        .counter_count = plan->counter_count,
+        .events = plan->events,
+        .event_count = plan->event_count,
+        .selection = session_selection_options(&job->session.options),
+    };
+    const int result = create_file(job, err);
+
+    return result < 0 ? result : recorder_begin(&job->recorder, job->session.machine, &setup, err);
+}
+
+static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
+{
+    struct record_job *job = context;
+    const int result = recorder_add(&job->recorder, snapshot, err);
+
+    return result == 0 && job->prints ? printer_add(&job->printer, snapshot, err) : result;
+}
+
+static int end_interval(void *context, bool last, struct error *err)
+{
+    struct record_job *job = context;
+    const int result = recorder_end_interval(&job->recorder, last, err);
+
+    if (result == 0 && job->prints && (last || job->prints_intervals))
+        return printer_print(&job->printer, last, err);
+    return result;
+}
+
+static int close_file(struct record_job *job, int result, struct error *err)
+{
+    const struct recorder *recorder = &job->recorder;
+
+    if (recorder->fd < 0 || job->to_stdout)
+        return result;
+    if (close(recorder->fd) < 0 && result >= 0)
+        return error_system(err, errno, "cannot write to %s", recorder->name);
+    /* An empty file of our own making would only be in the way of the next try. */
+    if (recorder->snapshots == 0 && !job->options->overwrite)
+        unlink(recorder->name);
+    if (recorder->snapshots > 0 && result >= 0 && !job->prints)
+        log_printf(&job->invocation->log, LOG_LEVEL_NOTE,
+                   "wrote %" PRIu64 " interval%s (%" PRIu64 " KiB) to %s", recorder->intervals,
+                   recorder->intervals == 1 ? "" : "s", (recorder->bytes + 1023) / 1024,
+                   recorder->name);
+    return result;
+}
+
+static int count(struct record_job *job, struct error *err)
+{
+    const struct count_sink sink = {begin, add_snapshot, end_interval, job};
+    struct count_outcome outcome = {0};
+
+    count_subject(job->invocation, &job->session, &job->subject);
+    if (job->subject.failed)
+        return error_no_memory(err);
+
+    int result = job->prints ? open_printer(job, err) : 0;
+
+    if (result == 0)
+        result = count_loop_run(job->invocation, &job->session, &sink, &outcome, err);
+    return result < 0 ? result : outcome.exit_status;
+}
+
+static int run_record(struct invocation *invocation, struct error *err)
+{
+    struct record_job job = {
+        .invocation = invocation, .options = invocation->own, .recorder.fd = -1};
+    int result = settle_settings(&job, err);
+
+    if (result == 0)
+        result = session_prepare(&job.session, &invocation->settings.session, err);
+    if (result == 0)
+        result = count(&job, err);
+
+    result = close_file(&job, result, err);
+    result = printer_close(&job.printer, result, err);
+    recorder_free(&job.recorder);
+    buffer_free(&job.subject);
+    session_end(&job.session);
+    return result;
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "keep raw counts in a file, for report",
+    .usage = "[[--] COMMAND [ARGUMENT...]]",
+    .description =
+        "Counts as stat does, and appends the raw counts of every cgroup and CPU to a file once a "
+        "second, or as -I says. It goes on until Ctrl-C, --timeout or the command's end. 'cgtally "
+        "report' then applies any metric that the recorded events satisfy, on any machine.\n\n"
+        "A command or -p alone records just those tasks, and -a or -C alone whole CPUs. A cgroup "
+        "option chooses what report shows unasked; the file still holds the other cgroups.\n\n"
+        "If cgtally is killed or the disk fills, every whole interval can still be read.",
+    .examples =
+        (const struct example[]){
+            {"Every cgroup, until Ctrl-C", "sudo cgtally record"},
+            {"An hour of the events behind two metrics, every ten seconds",
+             "sudo cgtally record -M cpus_used,ipc -I 10s --timeout 1h -o night.rec"},
+            {"Every cgroup while a command runs, showing the totals too",
+             "sudo cgtally record --all-cgroups --print -o build.rec -- make"},
+            {0},
+        },
+    .groups =
+        (const struct option_group *const[]){
+            &event_options, &metric_options, &grouping_options, &cpu_options, &task_options,
+            &cgroup_options, &by_options, &idle_options, &per_cpu_options, &topology_options,
+            &merge_options, &interval_options, &timing_options, &json_options, &format_options,
+            &source_options, &machine_options, &mount_options, NULL},
+    .options =
+        (const struct option_spec[]){
+            {"output", 'o', "FILE",
+             "record to FILE instead of " RECORDING_DEFAULT_PATH "; - is standard output",
+             OPTION_TEXT, offsetof(struct record_options, path), .completes = COMPLETE_FILE},
+            {"overwrite", 0, NULL, "replace the file if it exists", OPTION_FLAG,
+             .offset = offsetof(struct record_options, overwrite)},
+            {"print", 0, NULL, "also print what stat would; -j and -x imply it", OPTION_FLAG,
+             .offset = offsetof(struct record_options, print)},
+            {0},
+        },
+    .own_size = sizeof(struct record_options),
+    .own_defaults = &(const struct record_options){.path = RECORDING_DEFAULT_PATH},
+    .operands = OPERANDS_COMMAND,
+    .operand_completes = COMPLETE_COMMAND,
+    .run = run_record,
+};

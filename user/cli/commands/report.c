@@ -1,0 +1,274 @@
+#include <stddef.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "api/replay.h"
+#include "base/clock.h"
+#include "cli/options/time_spec.h"
+#include "cli/run/printer.h"
+
+struct report_options {
+    const char *path, *tables;
+    struct moment from, to;
+    bool intervals;
+};
+
+struct report_job {
+    struct invocation *invocation;
+    const struct report_options *options;
+    struct replay replay;
+    struct printer printer;
+    bool by_interval;
+    uint64_t origin_ns, origin_wall_ns; /* the date is 0 if the file has none */
+    uint64_t end_ns;                    /* of the last snapshot that was read */
+    uint64_t print_at;                  /* for -I; 0 before the range */
+    uint32_t printed;
+    bool unprinted, finished;
+};
+
+static double seconds_in(const struct report_job *job, uint64_t ns)
+{
+    return (double)(ns - job->origin_ns) / NS_PER_SECOND;
+}
+
+static int check_range(const struct report_job *job, struct error *err)
+{
+    const struct moment *from = &job->options->from, *to = &job->options->to;
+
+    if ((from->is_date || to->is_date) && !job->origin_wall_ns)
+        return error_input(err, "%s holds no dates; give --from and --to as times since its start",
+                           job->replay.name);
+    if (from->given && to->given && from->is_date == to->is_date && from->ns >= to->ns)
+        return error_input(err, "--from must be earlier than --to");
+    return 0;
+}
+
+static int check_destination(const struct report_job *job, struct error *err)
+{
+    const char *path = job->invocation->settings.output.path;
+    struct stat input, output;
+
+    if (path && stat(path, &output) == 0 && stat(job->options->path, &input) == 0 &&
+        input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+        return error_input(err, "-o %s would overwrite the recording itself", path);
+    return 0;
+}
+
+static void describe(const struct report_job *job)
+{
+    const struct log *log = &job->invocation->log;
+    const struct recording_setup *setup = recording_setup(job->replay.recording);
+    const struct machine *machine = job->replay.session.machine;
+    const struct plan *plan = job->replay.session.plan;
+    char date[DATE_SIZE] = "an unknown date";
+
+    if (job->origin_wall_ns)
+        moment_format_date(date, job->origin_wall_ns);
+    log_printf(log, LOG_LEVEL_DEBUG, "recorded at %s on %s (%s, %u CPUs), with %u counters", date,
+               setup->host, machine->cpuid, cpu_set_count(&machine->online), setup->counter_count);
+    for (uint32_t i = 0; i < plan->lack_count; i++)
+        log_printf(log, LOG_LEVEL_DEBUG, "%s is left out: %s", plan->lacks[i].metric,
+                   plan->lacks[i].reason);
+}
+
+static int open_job(struct report_job *job, struct error *err)
+{
+    struct settings *settings = &job->invocation->settings;
+
+    settings->session.tables = job->options->tables;
+
+    int result = replay_open(&job->replay, job->options->path, &settings->session, err);
+
+    if (result < 0)
+        return result;
+
+    const struct recording_setup *setup = recording_setup(job->replay.recording);
+    const struct snapshot *first = recording_snapshot(job->replay.recording);
+    const struct printer_options printer = {
+        .default_fd = STDOUT_FILENO,
+        .intervals = job->options->intervals || settings->timing.interval_ns > 0,
+        .subject = setup->subject[0] ? setup->subject : NULL,
+    };
+
+    job->by_interval = printer.intervals;
+    job->origin_ns = first->start_ns;
+    job->origin_wall_ns =
+        first->end_wall_ns ? first->end_wall_ns - (first->end_ns - first->start_ns) : 0;
+    describe(job);
+    result = check_range(job, err);
+    if (result == 0)
+        result = check_destination(job, err);
+    return result < 0
+               ? result
+               : printer_open(&job->printer, job->invocation, &job->replay.session, &printer, err);
+}
+
+/* A snapshot cannot be split, so it goes by its middle. */
+static bool is_before(const struct report_job *job, const struct snapshot *snapshot,
+                      const struct moment *moment)
+{
+    const uint64_t end =
+        moment->is_date ? snapshot->end_wall_ns : snapshot->end_ns - job->origin_ns;
+
+    return end - (snapshot->end_ns - snapshot->start_ns) / 2 < moment->ns;
+}
+
+static int add_snapshot(struct report_job *job, const struct snapshot *snapshot, struct error *err)
+{
+    const struct report_options *options = job->options;
+
+    job->end_ns = snapshot->end_ns;
+    if (options->to.given && !is_before(job, snapshot, &options->to)) {
+        job->finished = true;
+        return 0;
+    }
+    if (!job->print_at && options->from.given && is_before(job, snapshot, &options->from)) {
+        /* The view sees it all the same, so that times still count from the recording's start. */
+        const int result = view_add(job->printer.view, snapshot, err);
+
+        if (result == 0)
+            view_reset(job->printer.view);
+        return result;
+    }
+    if (!job->print_at)
+        job->print_at = snapshot->start_ns + job->invocation->settings.timing.interval_ns + 1;
+    job->unprinted = true;
+    return printer_add(&job->printer, snapshot, err);
+}
+
+/* -I joins recorded intervals, whose ends are never quite on time. */
+static bool interval_is_due(struct report_job *job)
+{
+    const uint64_t period = job->invocation->settings.timing.interval_ns;
+    const uint64_t recorded = recording_setup(job->replay.recording)->interval_ns;
+    const uint64_t reach = job->end_ns + recorded / 2;
+
+    if (period <= recorded)
+        return true;
+    if (reach < job->print_at)
+        return false;
+    job->print_at += ((reach - job->print_at) / period + 1) * period;
+    return true;
+}
+
+static int end_interval(struct report_job *job, struct error *err)
+{
+    if (!job->by_interval || !job->unprinted || !interval_is_due(job))
+        return 0;
+    job->unprinted = false;
+    job->finished = ++job->printed == job->invocation->settings.timing.interval_count;
+    return printer_print(&job->printer, false, err);
+}
+
+static int refuse_empty_range(const struct report_job *job, struct error *err)
+{
+    char date[DATE_SIZE];
+
+    error_set(err, ERROR_INPUT, 0, "%s has no interval in that range", job->replay.name);
+    moment_format_date(date, job->origin_wall_ns);
+    if (job->origin_wall_ns)
+        error_hint(err, "it starts at %s", date);
+    if (job->finished)
+        error_hint(err, "an interval is in the range if its middle is");
+    else
+        error_hint(err, "it lasts %.3f s", seconds_in(job, job->end_ns));
+    return -EINVAL;
+}
+
+static int print_rest(struct report_job *job, struct error *err)
+{
+    struct printer *printer = &job->printer;
+
+    if (job->unprinted)
+        return printer_print(printer, true, err);
+    if (job->printed == 0)
+        return refuse_empty_range(job, err);
+    return printer->totals ? writer_write_summary(printer->writer, printer->totals, err) : 0;
+}
+
+static int report(struct report_job *job, struct error *err)
+{
+    while (!job->finished) {
+        const struct snapshot *snapshot = NULL;
+        const int step = replay_next(&job->replay, &snapshot, err);
+        struct error later;
+
+        if (step == RECORDING_END)
+            break;
+        if (step < 0) {
+            /* What came before the damage is good. */
+            if (print_rest(job, &later) < 0)
+                log_error(&job->invocation->log, LOG_LEVEL_WARNING, &later);
+            return step;
+        }
+
+        const int result = snapshot ? add_snapshot(job, snapshot, err) : end_interval(job, err);
+
+        if (result < 0)
+            return result;
+    }
+
+    const int result = replay_check_paths(&job->replay, err);
+
+    return result < 0 ? result : print_rest(job, err);
+}
+
+static int run_report(struct invocation *invocation, struct error *err)
+{
+    struct report_job job = {.invocation = invocation, .options = invocation->own};
+    int result = open_job(&job, err);
+
+    if (result == 0)
+        result = report(&job, err);
+    result = printer_close(&job.printer, result, err);
+    replay_close(&job.replay);
+    return result;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "print the counts and metrics of a recording",
+    .description =
+        "Reads a file of 'cgtally record', or the perf.data of 'perf stat record', and prints its "
+        "totals as stat would have. It needs no privileges, and nothing of the machine that made "
+        "the file.\n\n"
+        "Without -M it shows every metric that the recorded events satisfy; -v says what each of "
+        "the others lacks. Without a cgroup option it shows the cgroups that record was asked for. "
+        "-e picks among the recorded events, and -a sums the cgroups into the whole machine.\n\n"
+        "A TIME is the time since the start, such as 90s or 1.5h, or a date, such as '2026-03-01 "
+        "14:30'. An interval is in the range if its middle is.",
+    .examples =
+        (const struct example[]){
+            {"The totals of " RECORDING_DEFAULT_PATH, "cgtally report"},
+            {"Each container's IPC, minute by minute, during one hour",
+             "cgtally report -i night.rec --containers -M ipc -I 1m --from 2h --to 3h"},
+            {"A question that nobody had when it was recorded",
+             "cgtally report --metric 'faults_per_switch=faults / cs'"},
+            {"A file of perf's, each interval as JSON",
+             "cgtally report -i perf.data --intervals -j"},
+            {0},
+        },
+    .groups = (const struct option_group *const[]){&event_options, &metric_options, &cpu_options,
+                                                   &cgroup_options, &by_options, &idle_options,
+                                                   &per_cpu_options, &topology_options,
+                                                   &merge_options, &interval_options, &json_options,
+                                                   &format_options, &destination_options, NULL},
+    .options =
+        (const struct option_spec[]){
+            {"input", 'i', "FILE",
+             "read FILE instead of " RECORDING_DEFAULT_PATH "; - is standard input", OPTION_TEXT,
+             offsetof(struct report_options, path), .completes = COMPLETE_FILE},
+            {"intervals", 0, NULL, "give results for each interval as it was recorded", OPTION_FLAG,
+             offsetof(struct report_options, intervals), .conflicts = "interval-print"},
+            {"from", 0, "TIME", "leave out what came before TIME", OPTION_CUSTOM,
+             offsetof(struct report_options, from), .parse = moment_parse},
+            {"to", 0, "TIME", "leave out what came after TIME", OPTION_CUSTOM,
+             offsetof(struct report_options, to), .parse = moment_parse},
+            {"tables", 0, "DIR", "read vendor tables from this pmu-events/arch folder", OPTION_TEXT,
+             offsetof(struct report_options, tables), .completes = COMPLETE_FOLDER},
+            {0},
+        },
+    .own_size = sizeof(struct report_options),
+    .own_defaults = &(const struct report_options){.path = RECORDING_DEFAULT_PATH},
+    .run = run_report,
+};

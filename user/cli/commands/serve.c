@@ -1,0 +1,174 @@
+/* cgtally serve: the Prometheus exporter and the ledger. */
+#include <stddef.h>
+
+#include "base/clock.h"
+#include "cli/command.h"
+#include "cli/options/options.h"
+#include "cli/run/waiter.h"
+#include "serve/capabilities.h"
+#include "serve/exporter.h"
+#include "serve/http/http.h"
+
+struct serve_settings {
+    const char *listen, *config, *ledger;
+    uint32_t max_series;
+    bool hybrid_merge;
+    uint64_t window_ns, linger_ns, ledger_interval_ns;
+};
+
+static int read_settings(struct invocation *invocation, struct listen_address *address,
+                         struct error *err)
+{
+    const struct serve_settings *own = invocation->own;
+    struct session_options *session = &invocation->settings.session;
+    const int result = own->config ? config_file_apply(invocation, own->config, err) : 0;
+
+    if (result < 0)
+        return result;
+    if (!own->ledger && invocation_has(invocation, "ledger-interval"))
+        return error_input(err, "--ledger-interval needs --ledger");
+    /* A series must be there at 0 before its cgroup runs, or rate() misses the first counts. */
+    session->all_cgroups = session->cgroups.count == 0 && !session->containers;
+    session->no_merge = true; /* an uncore series is that of one PMU */
+    session->hybrid_merge = own->hybrid_merge;
+    session->estimate_overhead = true;
+    return listen_address_parse(address, own->listen, err);
+}
+
+static int open_exporter(struct exporter **out, const struct invocation *invocation,
+                         const struct session *session, struct listener *listener,
+                         struct error *err)
+{
+    const struct serve_settings *own = invocation->own;
+    const struct exporter_options options = {
+        .collector = session->collector,
+        .view = session_view_options(session),
+        .log = &invocation->log,
+        .budget_percent = session->options.budget_percent,
+        .max_series = own->max_series,
+        .window_ns = own->window_ns,
+        .linger_ns = own->linger_ns,
+        .ledger = own->ledger,
+        .checkpoint_ns = own->ledger_interval_ns,
+    };
+    const int listen_fd = listener->fd;
+
+    listener->fd = -1;
+    return exporter_open(out, &options, listen_fd, err);
+}
+
+static int serve_until_stopped(struct exporter *exporter, struct waiter *waiter,
+                               struct collector *collector, struct error *err)
+{
+    const int fd = exporter_fd(exporter);
+
+    for (;;) {
+        struct wake wake;
+        int result =
+            waiter_wait(waiter, collector, exporter_deadline(exporter), &fd, 1, &wake, err);
+
+        if (result < 0)
+            return result;
+        if (wake.reason == WAKE_SIGNAL && (wake.signal == SIGINT || wake.signal == SIGTERM))
+            return exporter_shut_down(exporter, err);
+        if (wake.reason == WAKE_SIGNAL && wake.signal == SIGHUP)
+            exporter_reopen_ledger(exporter);
+        result = exporter_work(exporter, wake.reason == WAKE_SNAPSHOT_DUE, err);
+        if (result < 0)
+            return result;
+    }
+}
+
+static int run_serve(struct invocation *invocation, struct error *err)
+{
+    struct waiter waiter = {.signal_fd = -1};
+    struct listener listener = {.fd = -1};
+    struct session session = {0};
+    struct exporter *exporter = NULL;
+    struct listen_address address;
+    int result = read_settings(invocation, &address, err);
+
+    if (result == 0)
+        result = waiter_open(&waiter, err);
+    if (result == 0)
+        result = session_start(&session, &invocation->settings.session, err);
+    if (result == 0)
+        result = session_collect(&session, 0, err);
+    if (result == 0)
+        result = listener_open(&listener, &address, err);
+    if (result == 0)
+        result = open_exporter(&exporter, invocation, &session, &listener, err);
+    if (result == 0)
+        result = capabilities_drop_unneeded(err);
+    if (result == 0) {
+        log_printf(&invocation->log, LOG_LEVEL_NOTE, "serving %s/metrics", listener.url);
+        result = serve_until_stopped(exporter, &waiter, session.collector, err);
+    }
+    exporter_close(exporter);
+    session_end(&session);
+    waiter_close(&waiter);
+    return result;
+}
+
+#define OWN(field) offsetof(struct serve_settings, field)
+
+/* clang-format off */
+static const struct option_spec serve_options[] = {
+    {"listen", 0, "HOST:PORT",
+     "where to listen, by default " LISTEN_DEFAULT "; :PORT is every address, and port 0 any port",
+     OPTION_TEXT, .offset = OWN(listen)},
+    {"config", 0, "FILE", "take options from a JSON object whose keys are their long names",
+     OPTION_TEXT, OWN(config), .completes = COMPLETE_FILE},
+    {"max-series", 0, "N",
+     "fold cgroups into their ancestors beyond N series; by default 100000",
+     OPTION_NUMBER, OWN(max_series), .min = 1},
+    {"window", 0, "TIME", "the time that a metric's gauge covers; by default 15s",
+     OPTION_DURATION, OWN(window_ns), .min = 100 * NS_PER_MS, .unit_ns = NS_PER_SECOND},
+    {"linger", 0, "TIME", "how long a removed cgroup's series stay; by default 2m",
+     OPTION_DURATION, OWN(linger_ns), .unit_ns = NS_PER_SECOND},
+    {"hybrid-merge", 0, NULL, "sum an event over the kinds of core of a hybrid CPU",
+     OPTION_FLAG, .offset = OWN(hybrid_merge)},
+    {"ledger", 0, "FILE", "add a JSON line to FILE for each selected cgroup when it ends",
+     OPTION_TEXT, OWN(ledger), .completes = COMPLETE_FILE},
+    {"ledger-interval", 0, "TIME",
+     "how often the ledger gets the living cgroups' counts so far; by default 10m, and 0 is never",
+     OPTION_DURATION, OWN(ledger_interval_ns), .unit_ns = NS_PER_SECOND},
+    {0},
+};
+/* clang-format on */
+
+const struct command serve_command = {
+    .name = "serve",
+    .summary = "export counts to Prometheus, and keep a ledger of finished cgroups",
+    .description =
+        "Counts until SIGINT or SIGTERM, and answers /metrics with the totals of the selected "
+        "cgroups, under cAdvisor's names. Counters are read at each scrape and never fall. "
+        "Metrics are gauges over a fixed window. /healthz is for a liveness probe.\n\n"
+        "With --ledger, a cgroup gets a line with its complete totals when it ends, even if it "
+        "lived between two scrapes. The ledger follows log rotation; SIGHUP makes it look at once."
+        "\n\nA TIME is in seconds, or ends in ms, s, m, h or d.",
+    .examples =
+        (const struct example[]){
+            {"Export the default metrics of every cgroup on loopback", "cgtally serve"},
+            {"Export containers' IPC to a Prometheus on another host",
+             "cgtally serve --containers -M ipc --listen :9745"},
+            {"Account for every container, however brief",
+             "cgtally serve --containers --ledger /var/log/cgtally/ledger.jsonl"},
+            {0},
+        },
+    .groups = (const struct option_group *const[]){&event_options, &metric_options,
+                                                   &grouping_options, &cpu_options, &cgroup_options,
+                                                   &per_cpu_options, &source_options,
+                                                   &machine_options, &mount_options, NULL},
+    .options = serve_options,
+    .own_size = sizeof(struct serve_settings),
+    .own_defaults =
+        &(const struct serve_settings){
+            .listen = LISTEN_DEFAULT,
+            .max_series = 100000,
+            .window_ns = 15 * NS_PER_SECOND,
+            .linger_ns = 120 * NS_PER_SECOND,
+            .ledger_interval_ns = 600 * NS_PER_SECOND,
+        },
+    .run = run_serve,
+};

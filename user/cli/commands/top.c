@@ -1,0 +1,236 @@
+#include <stdio.h>
+#include <strings.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/suggest.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/run/waiter.h"
+#include "cli/top/terminal.h"
+
+#define FIRST_INTERVAL_NS (250 * NS_PER_MS) /* so that there is soon something to see */
+#define NAME_COLUMN       "name"
+
+struct top_options {
+    uint64_t interval_ns;
+    const char *sort;
+    bool flat;
+};
+
+struct top {
+    const struct top_options *options;
+    struct session session;
+    struct waiter waiter;
+    struct terminal terminal;
+    struct board board;
+    struct frame filling;
+    uint64_t deadline_ns;
+};
+
+static int begin_frame(struct top *top, struct error *err)
+{
+    struct view_options options = session_view_options(&top->session);
+
+    options.remainder = true;
+    frame_free(&top->filling);
+
+    const int result = view_new(&top->filling.whole, &options, err);
+
+    options.aggregation = AGGREGATE_CPU;
+    return result < 0 ? result : view_new(&top->filling.by_cpu, &options, err);
+}
+
+static int take_snapshot(struct top *top, struct error *err)
+{
+    const struct snapshot *snapshot;
+    int result = collector_take(top->session.collector, &snapshot, err);
+
+    if (result == 0)
+        result = view_add(top->filling.whole, snapshot, err);
+    return result < 0 ? result : view_add(top->filling.by_cpu, snapshot, err);
+}
+
+/* Counting goes on during a pause, so that the kernel's map is still emptied. */
+static int end_interval(struct top *top, struct error *err)
+{
+    int result = take_snapshot(top, err);
+
+    top->deadline_ns = clock_now_ns() + top->options->interval_ns;
+    if (result == 0 && (!top->board.paused || !top->board.frame.whole))
+        result = board_show(&top->board, &top->filling, err);
+    return result < 0 ? result : begin_frame(top, err);
+}
+
+/* Returns 1 to quit. */
+static int wait_and_act(struct top *top, struct error *err)
+{
+    const int keyboard = STDIN_FILENO;
+    struct wake wake;
+    int result = waiter_wait(&top->waiter, top->session.collector, top->deadline_ns, &keyboard, 1,
+                             &wake, err);
+
+    if (result < 0)
+        return result;
+    if (wake.reason == WAKE_SIGNAL && wake.signal == SIGWINCH)
+        terminal_resize();
+    else if (wake.reason == WAKE_SIGNAL)
+        return wake.signal != SIGCHLD;
+    else if (wake.reason == WAKE_READABLE)
+        result = keys_read(&top->board, err);
+    else if (wake.reason == WAKE_SNAPSHOT_DUE)
+        result = take_snapshot(top, err);
+    if (result == 0 && clock_now_ns() >= top->deadline_ns)
+        result = end_interval(top, err);
+    return result;
+}
+
+static void log_to_board(void *context, enum log_level level, const char *text)
+{
+    struct board *board = context;
+
+    if (level != LOG_LEVEL_DEBUG)
+        escape_into(board->message, sizeof(board->message), text, ESCAPE_FOR_TERMINAL);
+}
+
+static int show(struct top *top, struct invocation *invocation, struct error *err)
+{
+    const uint64_t interval_ns = top->options->interval_ns;
+    const struct log log = invocation->log;
+    struct console console;
+    int result = console_open(&console, &invocation->settings.output, STDOUT_FILENO, err);
+
+    if (result < 0)
+        return result;
+    result = terminal_open(&top->terminal, console.colour, err);
+    invocation->log = (struct log){log_to_board, &top->board};
+    top->deadline_ns = clock_now_ns() + MIN(interval_ns, FIRST_INTERVAL_NS);
+    while (result == 0) {
+        result = draw_board(&top->terminal, &top->board, err);
+        if (result == 0)
+            result = wait_and_act(top, err);
+    }
+    terminal_close(&top->terminal);
+    invocation->log = log;
+    return console_close(&console, result < 0 ? result : 0, err);
+}
+
+static int check_sort(const struct top *top, struct error *err)
+{
+    const struct view_shape *shape = view_shape(top->filling.whole);
+    struct suggestion suggestion = {.typed = top->options->sort};
+
+    if (!suggestion.typed || strcasecmp(suggestion.typed, NAME_COLUMN) == 0)
+        return 0;
+    for (uint32_t i = 0; i < shape->column_count; i++) {
+        if (strcasecmp(suggestion.typed, shape->columns[i].name) == 0)
+            return 0;
+        suggestion_offer(&suggestion, shape->columns[i].name);
+    }
+
+    const int result = error_input(err, "--sort: there is no column '%s'", suggestion.typed);
+
+    suggestion_hint(&suggestion, err);
+    error_hint(err, "it takes '" NAME_COLUMN "', or an event or metric that is being counted");
+    return result;
+}
+
+static int prepare(struct top *top, const struct invocation *invocation, struct error *err)
+{
+    struct session_options options = invocation->settings.session;
+
+    top->board.keeps_quiet_rows =
+        options.all_cgroups || options.containers || options.cgroups.count > 0;
+    /* The board hides the rows that have not run for a while. */
+    options.all_cgroups = true;
+
+    int result = session_prepare(&top->session, &options, err);
+
+    if (result == 0)
+        result = begin_frame(top, err);
+    if (result == 0)
+        result = check_sort(top, err);
+    if (result == 0)
+        result = terminal_check(err);
+    if (result == 0)
+        result = waiter_open(&top->waiter, err);
+    if (result == 0)
+        result = session_collect(&top->session, 0, err);
+    return result < 0 ? result : collector_enable(top->session.collector, ALL_COUNTERS, true, err);
+}
+
+static int run_top(struct invocation *invocation, struct error *err)
+{
+    const struct top_options *options = invocation->own;
+    struct top top = {
+        .options = options,
+        .waiter = {.signal_fd = -1},
+        .board = {.sort_name = options->sort, .flat = options->flat},
+    };
+    int result = prepare(&top, invocation, err);
+
+    if (result == 0)
+        result = show(&top, invocation, err);
+    board_free(&top.board);
+    frame_free(&top.filling);
+    session_end(&top.session);
+    waiter_close(&top.waiter);
+    return result;
+}
+
+static const struct option_spec top_option_specs[] = {
+    {
+        .name = "interval-print",
+        .letter = 'I',
+        .argument = "MS",
+        .help = "refresh this often, in milliseconds or with a unit (default: 1s)",
+        .kind = OPTION_DURATION,
+        .offset = offsetof(struct top_options, interval_ns),
+        .min = 50 * NS_PER_MS,
+        .unit_ns = NS_PER_MS,
+    },
+    {
+        .name = "sort",
+        .argument = "COLUMN",
+        .help = "start sorted by this event or metric, or by '" NAME_COLUMN "'",
+        .kind = OPTION_TEXT,
+        .offset = offsetof(struct top_options, sort),
+        .completes = COMPLETE_METRIC,
+    },
+    {
+        .name = "flat",
+        .help = "start with a flat list, not a tree",
+        .kind = OPTION_FLAG,
+        .offset = offsetof(struct top_options, flat),
+    },
+    {0},
+};
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "watch cgroups or containers live",
+    .description =
+        "Shows the cgroups that are running, as a tree with the busiest first, and refreshes it "
+        "every second. Below the rows is a graph of the selected row's last 60 intervals.\n\n"
+        "The arrow keys select a row and the column to sort by. Enter folds a row, / filters, t "
+        "switches between tree and list, o shows only containers, c splits the selected row by "
+        "CPU, p pauses, ? shows help and q quits.",
+    .examples =
+        (const struct example[]){
+            {"Watch every cgroup that runs", "cgtally top"},
+            {"Find the container that misses the cache most",
+             "cgtally top --containers -M caches --sort cache_mpki"},
+            {"List what each cgroup does itself, twice a second",
+             "cgtally top --self --flat -I 500"},
+            {0},
+        },
+    .groups = (const struct option_group *const[]){&event_options, &metric_options,
+                                                   &grouping_options, &merge_options, &cpu_options,
+                                                   &cgroup_options, &by_options, &source_options,
+                                                   &machine_options, &mount_options, NULL},
+    .options = top_option_specs,
+    .own_size = sizeof(struct top_options),
+    .own_defaults = &(const struct top_options){.interval_ns = NS_PER_SECOND},
+    .run = run_top,
+};

@@ -1,0 +1,201 @@
+#include "cli/options/options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/suggest.h"
+#include "cli/command.h"
+
+/* What getopt_long() returns, beside letters. */
+enum {
+    CODE_OPERAND = 1,
+    CODE_FIRST_LONG = 256, /* plus the index in the option set */
+};
+
+struct parser {
+    struct invocation *invocation;
+    struct option_set set;
+    struct option long_options[OPTION_LIMIT + 1];
+    char letters[2 * OPTION_LIMIT + 3];
+};
+
+static void prepare(struct parser *parser)
+{
+    const struct command *command = parser->invocation->command;
+    char *letter = parser->letters;
+
+    command_options(command, &parser->set);
+    *letter++ = command->operands == OPERANDS_COMMAND ? '+' : '-';
+    *letter++ = ':';
+    for (size_t i = 0; i < parser->set.count; i++) {
+        const struct option_spec *spec = parser->set.entries[i].spec;
+
+        parser->long_options[i] = (struct option){
+            .name = spec->name,
+            .has_arg = spec->argument ? required_argument : no_argument,
+            .val = CODE_FIRST_LONG + (int)i,
+        };
+        if (spec->letter)
+            *letter++ = spec->letter;
+        if (spec->letter && spec->argument)
+            *letter++ = ':';
+    }
+}
+
+static const struct option_entry *entry_of(const struct option_set *set, int code)
+{
+    if (code >= CODE_FIRST_LONG)
+        return &set->entries[code - CODE_FIRST_LONG];
+    for (size_t i = 0; code != 0 && i < set->count; i++) {
+        if (set->entries[i].spec->letter == code)
+            return &set->entries[i];
+    }
+    return NULL;
+}
+
+static int point_to_help(const struct parser *parser, struct error *err)
+{
+    error_hint(err, "'cgtally %s --help' lists the options", parser->invocation->command->name);
+    return -EINVAL;
+}
+
+static int refuse_perf_flag(const struct parser *parser, const struct perf_flag *flag,
+                            bool by_letter, struct error *err)
+{
+    char letter[8] = "";
+
+    if (by_letter)
+        snprintf(letter, sizeof(letter), " (-%c)", flag->letter);
+    error_set(err, ERROR_INPUT, 0, "perf's option --%s%s is not supported", flag->name, letter);
+    if (!flag->instead)
+        return point_to_help(parser, err);
+    error_hint(err, "%s", flag->instead);
+    return -EINVAL;
+}
+
+/* getopt would take --table for --tables, and --cpu for --cpuid in a command that lacks it. */
+static int refuse_foreign_name(const struct parser *parser, const char *name, struct error *err)
+{
+    const size_t length = strcspn(name, "=");
+    const struct perf_flag *flag = perf_flag_by_name(name, length);
+    struct option_set other;
+
+    if (option_set_find(&parser->set, name, length))
+        return 0;
+    if (flag)
+        return refuse_perf_flag(parser, flag, false, err);
+    for (const struct command *const *command = commands; *command; command++) {
+        command_options(*command, &other);
+        const struct option_entry *entry = option_set_find(&other, name, length);
+
+        if (entry && !entry->own) {
+            error_set(err, ERROR_INPUT, 0, "%s has no option --%s; %s has",
+                      parser->invocation->command->name, entry->spec->name, (*command)->name);
+            return point_to_help(parser, err);
+        }
+    }
+    return 0;
+}
+
+static int refuse_unknown_name(const struct parser *parser, const char *word, struct error *err)
+{
+    char typed[64];
+    struct suggestion suggestion = {.typed = typed};
+    struct buffer completions = {0};
+
+    snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(word, "="), word);
+    for (size_t i = 0; i < parser->set.count; i++) {
+        char known[sizeof(typed)];
+
+        snprintf(known, sizeof(known), "--%s", parser->set.entries[i].spec->name);
+        suggestion_offer(&suggestion, known);
+        if (strlen(typed) > 2 && strncmp(known, typed, strlen(typed)) == 0)
+            buffer_printf(&completions, "%s%s", completions.length ? ", " : "", known);
+    }
+    if (completions.length > 0) {
+        error_set(err, ERROR_INPUT, 0, "%s could be any of %s", typed, buffer_text(&completions));
+    } else {
+        error_set(err, ERROR_INPUT, 0, "unknown option %s", typed);
+        suggestion_hint(&suggestion, err);
+    }
+    buffer_free(&completions);
+    return point_to_help(parser, err);
+}
+
+/* `word` is the argument that getopt refused, and `code` its optopt. */
+static int refuse(const struct parser *parser, const char *word, int code, struct error *err)
+{
+    const struct option_entry *entry = entry_of(&parser->set, code);
+    const struct perf_flag *flag = perf_flag_by_letter((char)code);
+
+    if (entry && !entry->spec->argument)
+        return error_input(err, "--%s takes no value", entry->spec->name);
+    if (entry)
+        return error_input(err, "%s needs a value: %s", word, entry->spec->argument);
+    if (code == 0)
+        return refuse_unknown_name(parser, word, err);
+    if (flag)
+        return refuse_perf_flag(parser, flag, true, err);
+    error_set(err, ERROR_INPUT, 0, "unknown option -%c", (char)code);
+    return point_to_help(parser, err);
+}
+
+static int add_operand(const struct parser *parser, char *word, struct error *err)
+{
+    struct invocation *invocation = parser->invocation;
+
+    if (invocation->command->operands == OPERANDS_NONE) {
+        error_set(err, ERROR_INPUT, 0, "%s takes only options, but got '%s'",
+                  invocation->command->name, word);
+        return point_to_help(parser, err);
+    }
+    invocation->operands[invocation->operand_count++] = word;
+    return 0;
+}
+
+/* Returns 1 at the end of the options. */
+static int parse_next(struct parser *parser, int argc, char **argv, struct error *err)
+{
+    const char *word = argv[optind > 0 ? optind : 1];
+
+    if (!word)
+        return 1;
+    if (strncmp(word, "--", 2) == 0 && word[2] && refuse_foreign_name(parser, word + 2, err) < 0)
+        return -EINVAL;
+
+    const int code = getopt_long(argc, argv, parser->letters, parser->long_options, NULL);
+    const struct option_entry *entry = entry_of(&parser->set, code);
+
+    if (code == -1)
+        return 1;
+    if (code == CODE_OPERAND)
+        return add_operand(parser, optarg, err);
+    if (!entry)
+        return refuse(parser, word, optopt, err);
+    return invocation_take(parser->invocation, entry, code < CODE_FIRST_LONG,
+                           entry->spec->argument ? optarg : NULL, err);
+}
+
+int arguments_parse(struct invocation *invocation, int argc, char **argv, struct error *err)
+{
+    struct parser parser = {.invocation = invocation};
+    int result = 0;
+
+    invocation->operands = arena_alloc(&invocation->arena, (size_t)argc, sizeof(char *));
+    if (!invocation->operands)
+        return error_no_memory(err);
+    prepare(&parser);
+
+    optind = 0; /* glibc's way to start afresh */
+    while (result == 0 && !invocation->settings.help)
+        result = parse_next(&parser, argc, argv, err);
+    if (result <= 0)
+        return result;
+    for (int i = optind > 0 ? optind : 1; i < argc; i++) {
+        if (add_operand(&parser, argv[i], err) < 0)
+            return -EINVAL;
+    }
+    return invocation_check(invocation, err);
+}

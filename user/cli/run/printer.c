@@ -1,0 +1,73 @@
+#include "cli/run/printer.h"
+
+static enum output_format format_of(const struct output_settings *output)
+{
+    if (output->json)
+        return FORMAT_JSON;
+    return output->separator ? FORMAT_CSV : FORMAT_TABLE;
+}
+
+int printer_open(struct printer *printer, const struct invocation *invocation,
+                 const struct session *session, const struct printer_options *options,
+                 struct error *err)
+{
+    const struct output_settings *output = &invocation->settings.output;
+    struct view_options view = session_view_options(session);
+
+    view.remainder = format_of(output) == FORMAT_TABLE;
+    *printer = (struct printer){0};
+    if (output->metric_only && session->plan->metric_count == 0)
+        return error_input(err, "--metric-only leaves nothing to show; choose metrics with -M");
+    int result = view_new(&printer->view, &view, err);
+
+    if (result == 0 && output->summary && options->intervals)
+        result = view_new(&printer->totals, &view, err);
+    if (result == 0)
+        result = console_open(&printer->console, output, options->default_fd, err);
+    if (result < 0)
+        return result;
+
+    const struct writer_options writer = {
+        .format = format_of(output),
+        .fd = printer->console.fd,
+        .destination = printer->console.name,
+        .separator = output->separator,
+        .metric_only = output->metric_only,
+        .intervals = options->intervals,
+        .idle = session->options.idle,
+        .columns = printer->console.columns,
+        .colour = printer->console.colour,
+        .subject = options->subject,
+        .log = &invocation->log,
+    };
+
+    return writer_new(&printer->writer, &writer, err);
+}
+
+int printer_add(struct printer *printer, const struct snapshot *snapshot, struct error *err)
+{
+    const int result = view_add(printer->view, snapshot, err);
+
+    return result == 0 && printer->totals ? view_add(printer->totals, snapshot, err) : result;
+}
+
+int printer_print(struct printer *printer, bool last, struct error *err)
+{
+    const int result = writer_write(printer->writer, printer->view, err);
+
+    view_reset(printer->view);
+    if (result == 0 && last && printer->totals)
+        return writer_write_summary(printer->writer, printer->totals, err);
+    return result;
+}
+
+int printer_close(struct printer *printer, int result, struct error *err)
+{
+    if (printer->writer)
+        writer_free(printer->writer);
+    if (printer->view)
+        view_free(printer->view);
+    if (printer->totals)
+        view_free(printer->totals);
+    return console_close(&printer->console, result, err);
+}

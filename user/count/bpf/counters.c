@@ -1,0 +1,405 @@
+#include "count/bpf/counters.h"
+
+#include <sched.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "count/counter_open.h"
+
+enum {
+    /* A quarter of it wakes the reader, so it need only outlast the reader's delay. */
+    DEFAULT_ROWS_PER_CPU = 1 << 13,
+    DEFAULT_ROWS_AT_LEAST = 1 << 16,
+    DEFAULT_ROWS_AT_MOST = 1 << 20,
+    DEFAULT_NAME_BUFFER = 1 << 20,
+};
+
+static int open_cpu(struct bpf_counters *counters, uint32_t cpu, struct error *err)
+{
+    const uint32_t count = counters->context->options->counter_count;
+    struct counted_cpu *counted = &counters->by_cpu[cpu];
+
+    if (!counted->fds)
+        counted->fds = calloc(count, sizeof(*counted->fds));
+    if (!counted->totals)
+        counted->totals = calloc(count, 2 * sizeof(*counted->totals));
+    if (!counted->fds || !counted->totals)
+        return error_no_memory(err);
+    counted->times = counted->totals + count;
+
+    const int result =
+        counters_open(counters->context, SOURCE_BPF, site_on(cpu), counted->fds, err);
+
+    if (result == 0)
+        cpu_set_add(&counters->open, cpu);
+    return result == -ESRCH ? 0 : result;
+}
+
+static int open_all_cpus(struct bpf_counters *counters, struct error *err)
+{
+    const struct source_context *context = counters->context;
+    struct cpu_set cpus;
+    size_t descriptors = 0;
+
+    for (uint32_t i = 0; i < context->options->counter_count; i++) {
+        if (source_counts(context, SOURCE_BPF, i))
+            cpu_set_unite(&counters->planned, &context->options->counters[i].cpus);
+    }
+    CPU_SET_FOR_EACH(cpu, &counters->planned)
+        counters->cpu_limit = cpu + 1;
+    cpus = counters->planned;
+    cpu_set_intersect(&cpus, &context->online);
+    if (cpu_set_count(&cpus) == 0 || counters->cpu_limit == 0)
+        return error_input(err, "none of the CPUs to count is online");
+    counters->by_cpu = calloc(counters->cpu_limit, sizeof(*counters->by_cpu));
+    counters->slots = calloc(context->options->counter_count + 1, sizeof(*counters->slots));
+    if (!counters->by_cpu || !counters->slots)
+        return error_no_memory(err);
+    CPU_SET_FOR_EACH(cpu, &cpus)
+        descriptors += counters_at(context, SOURCE_BPF, site_on(cpu));
+
+    int result = descriptors_reserve(context, descriptors, err);
+
+    CPU_SET_FOR_EACH(cpu, &cpus)
+        result = result < 0 ? result : open_cpu(counters, cpu, err);
+    return result;
+}
+
+static int hand_to_bpf(const struct bpf_counters *counters, uint32_t cpu, struct error *err)
+{
+    const struct collector_options *options = counters->context->options;
+
+    for (uint32_t i = 0; i < options->counter_count; i++) {
+        const int fd = counters->by_cpu[cpu].fds[i];
+
+        if (fd < 0 || counters->slots[i].way < WAY_LOADED)
+            continue;
+
+        const int result = program_set_event(counters->program, cpu, counters->slots[i].index, fd);
+
+        if (result < 0)
+            return error_system(err, -result, "BPF cannot read %s", options->counters[i].name);
+    }
+    return 0;
+}
+
+/* Brings `times` up to date for the groups whose times BPF cannot read. */
+static void read_cpu_times(const struct bpf_counters *counters, uint32_t cpu)
+{
+    struct counted_cpu *counted = &counters->by_cpu[cpu];
+
+    for (uint32_t i = 0; i < counters->context->options->counter_count; i++) {
+        struct reading total;
+
+        if (counters->slots[i].times != TIMES_OF_CPU || counters->context->setups[i].leader != i ||
+            counted->fds[i] < 0)
+            continue;
+        if (!counter_read(counted->fds[i], &total)) {
+            counted->times[i] = (struct reading){.enabled = 1, .state = READING_FAILED};
+            continue;
+        }
+        counted->times[i] =
+            (struct reading){0, total.enabled - counted->totals[i].enabled,
+                             total.running - counted->totals[i].running, READING_OK};
+        counted->totals[i] = total;
+    }
+}
+
+static int enable_cpu(const struct bpf_counters *counters, uint32_t cpu, struct error *err)
+{
+    const int result = counters_switch(counters->context, counters->by_cpu[cpu].fds, true);
+
+    return result < 0 ? error_system(err, -result, "cannot enable the counters of CPU %u", cpu) : 0;
+}
+
+static int start_cpu(const struct bpf_counters *counters, uint32_t cpu, struct error *err)
+{
+    const int64_t result = program_control(counters->program, cpu, CONTROL_START, 0);
+
+    if (result < 0 && result != -ENXIO)
+        return error_system(err, (int)-result, "cannot start counting on CPU %u", cpu);
+    return 0;
+}
+
+static void stop_cpu(const struct bpf_counters *counters, uint32_t cpu)
+{
+    if (program_control(counters->program, cpu, CONTROL_STOP, 0) < 0)
+        program_cpu_state(counters->program, cpu)->counting = 0;
+}
+
+/* A fault and a switch, so that the usual counters have more than 0 to agree on. */
+static void stir(void)
+{
+    char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (page != MAP_FAILED) {
+        *(volatile char *)page = 1;
+        munmap(page, 1);
+    }
+    usleep(1);
+}
+
+/* BPF must have found the right event, and its load must lie between two read()s. */
+static bool load_agrees(const struct bpf_counters *counters, uint32_t cpu, uint32_t counter)
+{
+    const struct slot *slot = &counters->slots[counter];
+    const int fd = counters->by_cpu[cpu].fds[counter];
+    struct reading before, after;
+    uint64_t id;
+
+    if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 ||
+        program_control(counters->program, cpu, CONTROL_EVENT_ID, slot->index) != (uint32_t)id ||
+        !counter_read(fd, &before) ||
+        program_control(counters->program, cpu, CONTROL_START, 0) < 0 || !counter_read(fd, &after))
+        return false;
+
+    const uint64_t loaded = program_state_row(counters->program, cpu, STATE_LAST)[slot->word];
+
+    return before.count <= loaded && loaded <= after.count;
+}
+
+static bool loads_agree(const struct bpf_counters *counters, uint32_t cpu)
+{
+    const int *fds = counters->by_cpu[cpu].fds;
+    struct cpu_state *state = program_cpu_state(counters->program, cpu);
+    bool agree = counters_switch(counters->context, fds, true) == 0;
+
+    stir();
+    for (uint32_t i = 0; agree && i < counters->context->options->counter_count; i++) {
+        if (counters->slots[i].way == WAY_LOADED && fds[i] >= 0)
+            agree = load_agrees(counters, cpu, i);
+    }
+    state->counting = 0;
+    counters_switch(counters->context, fds, false);
+    return agree;
+}
+
+/* Returns -EPROTO, with a message, if a short cut does not give what read() gives. */
+static int load_program(struct bpf_counters *counters, bool short_cuts, bool direct_loads,
+                        struct error *err)
+{
+    const struct source_context *context = counters->context;
+    const struct collector_options *options = context->options;
+    struct slot_abilities abilities = {.short_cuts = short_cuts, .read_value = true};
+    const uint32_t here = (uint32_t)sched_getcpu();
+    const uint32_t cpu =
+        cpu_set_has(&counters->open, here) ? here : cpu_set_next(&counters->open, 0);
+
+    const uint32_t usual_rows =
+        MAX(cpu_set_count(&counters->open) * DEFAULT_ROWS_PER_CPU, (uint32_t)DEFAULT_ROWS_AT_LEAST);
+
+    counters->config = (struct tally_config){
+        .hierarchy_id = context->watch ? context->watch->mount.hierarchy_id : 0,
+        .direct_loads = direct_loads,
+        .times_charges = options->estimate_overhead || options->budget_percent > 0,
+    };
+    /* Probing takes a millisecond, so only if the helper would be used. */
+    slots_assign(context, abilities, counters->slots, &counters->config);
+    if (counters->config.timed_slots > 0 && !kernel_has_read_value()) {
+        abilities.read_value = false;
+        slots_assign(context, abilities, counters->slots, &counters->config);
+    }
+    program_close(counters->program);
+    counters->program = NULL;
+
+    const struct program_options wanted = {
+        .config = counters->config,
+        .hook = options->hook == HOOK_AUTO ? HOOK_SCHED_SWITCH : options->hook,
+        .cpu_limit = counters->cpu_limit,
+        .max_rows =
+            options->max_rows ? options->max_rows : MIN(usual_rows, (uint32_t)DEFAULT_ROWS_AT_MOST),
+        .name_buffer_size =
+            options->name_buffer_size ? options->name_buffer_size : DEFAULT_NAME_BUFFER,
+        /* sched_switch on cgroup2 is always right, and the question takes a tenth of start-up. */
+        .wants_facts = options->hook == HOOK_PERF_EVENT || counters->config.hierarchy_id != 0,
+        .roots = options->roots,
+        .log = options->log,
+    };
+    int result = program_load(&counters->program, &wanted, err);
+
+    CPU_SET_FOR_EACH(each, &counters->open)
+        result = result < 0 ? result : hand_to_bpf(counters, each, err);
+    if (result == 0 && wanted.wants_facts) {
+        const int32_t facts = program_check_hook(counters->program, cpu, err);
+
+        result = MIN(facts, 0);
+    }
+    if (result == 0 && counters->config.loaded_slots > 0 && !loads_agree(counters, cpu)) {
+        error_set(err, ERROR_SYSTEM, 0, "loading a count from BPF does not agree with read()");
+        result = -EPROTO;
+    }
+    return result;
+}
+
+/* The verifier's refusals and a failed check are worth another try, in a plainer way. */
+static bool plainer_may_work(int result)
+{
+    return result == -EINVAL || result == -EACCES || result == -EPROTO;
+}
+
+int bpf_counters_open(struct bpf_counters *counters, struct source_context *context,
+                      struct error *err)
+{
+    const struct collector_options *options = context->options;
+    uint32_t wanted = 0;
+
+    *counters = (struct bpf_counters){.context = context};
+    for (uint32_t i = 0; i < options->counter_count; i++)
+        wanted += source_counts(context, SOURCE_BPF, i);
+    if (wanted > TALLY_SLOT_LIMIT)
+        return error_input(err, "%u counters are more than BPF's %d", wanted, TALLY_SLOT_LIMIT);
+
+    int result = open_all_cpus(counters, err);
+
+    if (result < 0)
+        return result;
+    context->bpf_was_tried = true;
+
+    bool short_cuts = !options->without_short_cuts;
+
+    result = load_program(counters, short_cuts, short_cuts, err);
+    for (uint32_t retry = 0; retry < 2 && short_cuts && plainer_may_work(result); retry++) {
+        error_hint(err, "trying a slower way to read the counters");
+        log_error(options->log, LOG_LEVEL_DEBUG, err);
+        short_cuts = retry == 0;
+        result = load_program(counters, short_cuts, false, err);
+    }
+    if (result == 0) {
+        log_printf(options->log, LOG_LEVEL_DEBUG,
+                   "BPF reads %u counters by a load, %u by a helper and %u with their times",
+                   counters->config.loaded_slots, counters->config.counted_slots,
+                   counters->config.timed_slots);
+    }
+    return result;
+}
+
+void bpf_counters_release(struct bpf_counters *counters)
+{
+    if (counters->config.loaded_slots == 0)
+        return;
+    counters->released = true;
+    CPU_SET_FOR_EACH(cpu, &counters->open) {
+        /* That takes whole groups, since their members have their times in common. */
+        for (uint32_t i = counters->context->options->counter_count; i-- > 0;) {
+            const struct slot *slot = &counters->slots[i];
+
+            if (slot->times != TIMES_OF_SLICE)
+                continue;
+            if (slot->way >= WAY_LOADED)
+                program_set_event(counters->program, cpu, slot->index, -1);
+            file_close(&counters->by_cpu[cpu].fds[i]);
+        }
+    }
+}
+
+static int reopen_cpu(const struct bpf_counters *counters, uint32_t cpu, struct error *err)
+{
+    const int result = counters_reopen(counters->context, SOURCE_BPF, site_on(cpu),
+                                       counters->by_cpu[cpu].fds, err);
+
+    return result == 0 ? hand_to_bpf(counters, cpu, err) : result == -ESRCH ? 0 : result;
+}
+
+int bpf_counters_resume(struct bpf_counters *counters, struct error *err)
+{
+    int result = 0;
+
+    CPU_SET_FOR_EACH(cpu, &counters->open)
+        result = result < 0 || !counters->released ? result : reopen_cpu(counters, cpu, err);
+    if (result == 0)
+        result = program_attach_hook(counters->program, &counters->open, err);
+    counters->released = false;
+    counters->running = true;
+    /* In two passes, so that the CPUs' windows open as nearly together as they close. */
+    CPU_SET_FOR_EACH(cpu, &counters->open)
+        result = result < 0 ? result : enable_cpu(counters, cpu, err);
+    CPU_SET_FOR_EACH(cpu, &counters->open)
+        result = result < 0 ? result : start_cpu(counters, cpu, err);
+    return result;
+}
+
+void bpf_counters_pause(struct bpf_counters *counters)
+{
+    if (!counters->running)
+        return;
+    counters->running = false;
+    CPU_SET_FOR_EACH(cpu, &counters->open)
+        stop_cpu(counters, cpu);
+    CPU_SET_FOR_EACH(cpu, &counters->open)
+        counters_switch(counters->context, counters->by_cpu[cpu].fds, false);
+    program_detach_hook(counters->program);
+}
+
+void bpf_counters_settle(const struct bpf_counters *counters)
+{
+    CPU_SET_FOR_EACH(cpu, &counters->open)
+        program_control(counters->program, cpu, CONTROL_SETTLE, 0);
+}
+
+uint32_t bpf_counters_flush(struct bpf_counters *counters)
+{
+    counters->bank ^= 1;
+    CPU_SET_FOR_EACH(cpu, &counters->open) {
+        struct cpu_state *state = program_cpu_state(counters->program, cpu);
+        const int64_t result = counters->running ? program_control(counters->program, cpu,
+                                                                   CONTROL_FLUSH, counters->bank)
+                                                 : 0;
+
+        /* Otherwise the time that it spends offline would be charged when it returns. */
+        if (result == -ENXIO)
+            state->counting = 0;
+        counters->by_cpu[cpu].flush_failed = result < 0 && result != -ENXIO;
+        state->bank = counters->bank;
+    }
+    CPU_SET_FOR_EACH(cpu, &counters->open)
+        read_cpu_times(counters, cpu);
+    return counters->bank ^ 1;
+}
+
+void bpf_counters_drop_cpu(struct bpf_counters *counters, uint32_t cpu)
+{
+    const size_t row_size = counters->config.row_words * sizeof(uint64_t);
+
+    if (!cpu_set_has(&counters->open, cpu))
+        return;
+    stop_cpu(counters, cpu);
+    program_forget_cpu(counters->program, cpu);
+    counters_close(counters->context, counters->by_cpu[cpu].fds);
+    memset(program_state_row(counters->program, cpu, STATE_LAST), 0, row_size);
+    memset(counters->by_cpu[cpu].totals, 0,
+           counters->context->options->counter_count * sizeof(struct reading));
+    cpu_set_remove(&counters->open, cpu);
+}
+
+int bpf_counters_add_cpu(struct bpf_counters *counters, uint32_t cpu, struct error *err)
+{
+    int result = cpu_set_has(&counters->planned, cpu) ? open_cpu(counters, cpu, err) : 0;
+
+    if (result < 0 || !cpu_set_has(&counters->open, cpu))
+        return result;
+    program_cpu_state(counters->program, cpu)->bank = counters->bank;
+    result = hand_to_bpf(counters, cpu, err);
+    if (result < 0 || !counters->running)
+        return result;
+    result = program_attach_hook(counters->program, &counters->open, err);
+    if (result == 0)
+        result = enable_cpu(counters, cpu, err);
+    return result < 0 ? result : start_cpu(counters, cpu, err);
+}
+
+void bpf_counters_close(struct bpf_counters *counters)
+{
+    program_close(counters->program);
+    for (uint32_t cpu = 0; counters->by_cpu && cpu < counters->cpu_limit; cpu++) {
+        if (cpu_set_has(&counters->open, cpu))
+            counters_close(counters->context, counters->by_cpu[cpu].fds);
+        free(counters->by_cpu[cpu].fds);
+        free(counters->by_cpu[cpu].totals);
+    }
+    free(counters->by_cpu);
+    free(counters->slots);
+}

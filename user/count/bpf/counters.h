@@ -1,0 +1,53 @@
+/* One set of perf counters on each CPU, with the BPF programs that charge them to cgroups. */
+#pragma once
+
+#include "count/bpf/program.h"
+#include "count/bpf/slots.h"
+
+/* What user space keeps for one CPU. */
+struct counted_cpu {
+    int *fds;                   /* by counter */
+    struct reading *totals;     /* by counter: the last read() of a leader with TIMES_OF_CPU */
+    struct reading *times;      /* and how far it had come since the one before */
+    struct cpu_statistics told; /* as far as a snapshot has had them */
+    bool flush_failed;
+};
+
+struct bpf_counters {
+    struct source_context *context;
+    struct tally_program *program;
+    struct tally_config config;
+    struct slot *slots; /* by counter */
+    struct counted_cpu *by_cpu;
+    uint32_t cpu_limit;
+    struct cpu_set planned; /* every CPU that some counter names */
+    struct cpu_set open;
+    uint32_t bank; /* the one being written */
+    bool running, released;
+    uint64_t charged_ns; /* the length of all slices in the bank that was read last */
+};
+
+/* Opens the counters and loads the programs. Close it even after a failure. */
+int bpf_counters_open(struct bpf_counters *counters, struct source_context *context,
+                      struct error *err);
+
+/* Attach the hook and count; detach it and keep what was counted. */
+int bpf_counters_resume(struct bpf_counters *counters, struct error *err);
+void bpf_counters_pause(struct bpf_counters *counters);
+
+/*
+ * After a pause: closes the software counters until the next resume. Even disabled, they keep the
+ * kernel's call to them turned on, which for context-switches is a quarter of all that we cost.
+ */
+void bpf_counters_release(struct bpf_counters *counters);
+
+/* Has every CPU look again at which cgroup it works for. */
+void bpf_counters_settle(const struct bpf_counters *counters);
+
+/* Closes every CPU's slice and turns it to the other bank. Returns the bank that is free to read.
+ */
+uint32_t bpf_counters_flush(struct bpf_counters *counters);
+
+void bpf_counters_drop_cpu(struct bpf_counters *counters, uint32_t cpu);
+int bpf_counters_add_cpu(struct bpf_counters *counters, uint32_t cpu, struct error *err);
+void bpf_counters_close(struct bpf_counters *counters);

@@ -1,0 +1,183 @@
+/* The BPF source. */
+#include <sys/param.h>
+
+#include "count/bpf/hook_cost.h"
+#include "count/bpf/rows.h"
+#include "count/bpf/windows.h"
+
+/* Settling interrupts every counted CPU, so a flood of moves gets one for each of these. */
+#define SETTLE_PAUSE_NS (10 * NS_PER_MS)
+struct bpf_source {
+    struct source source;
+    struct bpf_counters counters;
+    struct bpf_windows windows;
+    bool started, has_budget;
+    uint32_t marked_bank;
+    uint64_t next_settle_ns;
+};
+
+static int hear(struct source *source, struct error *err)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    const int result = bpf_read_notices(&bpf->counters, err);
+
+    /* The wake-up that told of it may have been among the notices. */
+    if (program_signals(bpf->counters.program)->moved)
+        source->deadline_ns = MIN(source->deadline_ns, MAX(bpf->next_settle_ns, 1));
+    return result;
+}
+
+static int service(struct source *source, struct error *err)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    volatile struct tally_signals *signals = program_signals(bpf->counters.program);
+    int result = 0;
+
+    source->deadline_ns = TIME_NEVER;
+    if (bpf->started && bpf->has_budget)
+        result = bpf_windows_follow(&bpf->windows, &source->deadline_ns, err);
+    if (signals->moved && clock_now_ns() >= bpf->next_settle_ns) {
+        signals->moved = 0;
+        if (bpf->counters.running)
+            bpf_counters_settle(&bpf->counters);
+        bpf->next_settle_ns = clock_now_ns() + SETTLE_PAUSE_NS;
+    } else if (signals->moved) {
+        source->deadline_ns = MIN(source->deadline_ns, bpf->next_settle_ns);
+    }
+    if (signals->filling)
+        source->context->wants_snapshot = true;
+    return result;
+}
+
+static int start(struct source *source, struct error *err)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+
+    bpf->started = true;
+    if (bpf->has_budget)
+        source->deadline_ns = clock_now_ns();
+    return bpf_windows_start(&bpf->windows, err);
+}
+
+static int mark(struct source *source, struct error *err)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    const int result = bpf->has_budget ? bpf_windows_finish(&bpf->windows, err) : 0;
+
+    if (bpf->has_budget)
+        source->deadline_ns = clock_now_ns();
+    bpf->marked_bank = bpf_counters_flush(&bpf->counters);
+    return result;
+}
+
+static int collect(struct source *source, struct error *err)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+    struct source_context *context = source->context;
+    struct count_health *health = &context->snapshot->health;
+
+    if (bpf->counters.config.times_charges)
+        health->overhead_ns += bpf_windows_overhead(&bpf->windows);
+    program_signals(bpf->counters.program)->filling = 0;
+
+    const int result = bpf_read_bank(&bpf->counters, bpf->marked_bank, err);
+
+    context->knows_who_ran = bpf_windows_book(&bpf->windows) &&
+                             cpu_set_equal(&bpf->counters.open, &context->online) &&
+                             !health->overflow_slices && !health->lost_names;
+    return result;
+}
+
+/* Empties the bank of what was counted outside any window. */
+static int discard(struct bpf_source *bpf, struct error *err)
+{
+    struct snapshot *snapshot = bpf->source.context->snapshot;
+    const struct snapshot before = *snapshot;
+    const int result = bpf_read_bank(&bpf->counters, bpf_counters_flush(&bpf->counters), err);
+
+    snapshot->cells.count = before.cells.count;
+    snapshot->readings.count = before.readings.count;
+    snapshot->health = before.health;
+    return result;
+}
+
+static int stop(struct source *source, struct error *err)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+
+    bpf->started = false;
+    bpf_counters_pause(&bpf->counters);
+    return discard(bpf, err);
+}
+
+static void drop_cpu(struct source *source, uint32_t cpu)
+{
+    bpf_counters_drop_cpu(&((struct bpf_source *)source)->counters, cpu);
+}
+
+static int add_cpu(struct source *source, uint32_t cpu, struct error *err)
+{
+    return bpf_counters_add_cpu(&((struct bpf_source *)source)->counters, cpu, err);
+}
+
+static void close_source(struct source *source)
+{
+    struct bpf_source *bpf = (struct bpf_source *)source;
+
+    bpf_counters_close(&bpf->counters);
+    free(bpf->windows.period_start);
+    free(bpf);
+}
+
+static int calibrate(struct bpf_source *bpf, struct error *err)
+{
+    int result = hook_cost_measure(&bpf->counters, &bpf->windows.dispatch_ns, err);
+
+    if (result == 0)
+        result = discard(bpf, err);
+    bpf->windows.period_start = calloc(bpf->counters.cpu_limit, sizeof(*bpf->windows.period_start));
+    if (!bpf->windows.period_start)
+        return error_no_memory(err);
+    for (uint32_t cpu = 0; cpu < bpf->counters.cpu_limit; cpu++)
+        bpf->windows.period_start[cpu] = bpf->counters.by_cpu[cpu].told;
+    return result;
+}
+
+int bpf_source_open(struct source **out, struct source_context *context, struct error *err)
+{
+    static const struct source_operations operations = {
+        .start = start,
+        .mark = mark,
+        .collect = collect,
+        .stop = stop,
+        .drop_cpu = drop_cpu,
+        .add_cpu = add_cpu,
+        .hear = hear,
+        .service = service,
+        .close = close_source,
+    };
+    struct bpf_source *bpf = source_new(out, sizeof(*bpf), &operations, context);
+
+    if (!bpf)
+        return error_no_memory(err);
+    bpf->windows.counters = &bpf->counters;
+    bpf->has_budget = context->options->budget_percent > 0;
+
+    /* Its cost arises only between cgroups, where the calibration cannot go. */
+    if (bpf->has_budget && context->options->hook == HOOK_PERF_EVENT)
+        return error_input(err, "--budget works with --hook sched-switch only");
+
+    int result = bpf_counters_open(&bpf->counters, context, err);
+
+    if (result < 0)
+        return result;
+    bpf->source.fd = program_notice_fd(bpf->counters.program);
+    for (uint32_t i = 0; i < context->options->counter_count; i++) {
+        if (context->setups[i].source == SOURCE_BPF)
+            context->setups[i].split = context->watch ? SPLIT_LEAVES : SPLIT_NONE;
+    }
+    if (bpf->counters.config.times_charges)
+        result = calibrate(bpf, err);
+    return result == 0 && context->watch ? program_watch_cgroups(bpf->counters.program, err)
+                                         : result;
+}

@@ -1,0 +1,140 @@
+#include "rules/internal.h"
+
+#include <string.h>
+
+#define LABEL_START "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+
+enum {
+    LABEL_LIMIT = 32,
+};
+
+/* The exporter never gives a cgroup a value of these that a cgroup above it has too. */
+static const char *const cgroup_labels[] = {
+    "id", "name", "image", "container", "pod", "namespace", "unit",
+};
+
+static const char *const own_labels[] = {"event", "metric", "part"};
+
+struct label_list {
+    const char *names[LABEL_LIMIT];
+    size_t count;
+    struct arena arena;
+};
+
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int add_label(struct label_list *list, const char *text, size_t length, struct error *err)
+{
+    const char *name = arena_strndup(&list->arena, text, length);
+
+    if (!name)
+        return error_no_memory(err);
+    if (strspn(name, LABEL_START) == 0 || name[strspn(name, LABEL_START "0123456789")] ||
+        strncmp(name, "__", 2) == 0)
+        return error_input(err, "'%s' is no name of a Prometheus label", name);
+    if (is_among(name, own_labels, LENGTH_OF(own_labels)))
+        return error_input(err, "the rules use the label '%s' themselves", name);
+    if (is_among(name, list->names, list->count))
+        return 0;
+    if (list->count == LABEL_LIMIT)
+        return error_input(err, "rules take at most %d labels", LABEL_LIMIT);
+    list->names[list->count++] = name;
+    return 0;
+}
+
+static int read_by(struct label_list *list, const char *text, struct error *err)
+{
+    int result = 0;
+
+    do {
+        text += strspn(text, " ");
+
+        const size_t length = strcspn(text, ", ");
+
+        /* A pod's name is unique only within its namespace. */
+        if (length == 3 && strncmp(text, "pod", length) == 0)
+            result = add_label(list, "namespace", strlen("namespace"), err);
+        if (result == 0)
+            result = add_label(list, text, length, err);
+        text += length;
+    } while (result == 0 && *text++);
+    return result;
+}
+
+static int read_where(struct label_list *list, const char *text, struct buffer *matchers,
+                      struct error *err)
+{
+    const char *sign = strchr(text, '=');
+
+    if (!sign || !sign[1] || strchr("~\"", sign[1]))
+        return error_input(err, "--where takes LABEL=VALUE, with no quotes or pattern, not '%s'",
+                           text);
+    buffer_printf(matchers, ", %.*s=", (int)(sign - text), text);
+    rule_add_quoted(matchers, sign + 1);
+    return add_label(list, text, (size_t)(sign - text), err);
+}
+
+static void write_labels(struct rule_labels *labels, const struct label_list *list)
+{
+    bool picks_cgroups = false;
+
+    for (size_t i = 0; i < list->count; i++) {
+        buffer_printf(&labels->by, "%s%s", i ? ", " : "", list->names[i]);
+        buffer_printf(&labels->level, "%s%s", i ? "_" : "", list->names[i]);
+        if (is_among(list->names[i], cgroup_labels, LENGTH_OF(cgroup_labels))) {
+            buffer_printf(&labels->matchers, ", %s!=\"\"", list->names[i]);
+            picks_cgroups = true;
+        }
+    }
+    if (!picks_cgroups)
+        buffer_add_text(&labels->matchers, ", id=\"/\"");
+    if (list->count == 0)
+        buffer_add_text(&labels->level, "fleet");
+}
+
+int rule_labels_read(struct rule_labels *labels, const struct rules_options *options,
+                     struct error *err)
+{
+    struct label_list list = {0};
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < options->where_count; i++)
+        result = read_where(&list, options->where[i], &labels->matchers, err);
+    for (size_t i = 0; result == 0 && i < options->by_count; i++)
+        result = read_by(&list, options->by[i], err);
+    write_labels(labels, &list);
+    arena_free(&list.arena);
+    if (labels->by.failed || labels->level.failed || labels->matchers.failed)
+        return error_no_memory(err);
+    return result;
+}
+
+void rule_labels_free(struct rule_labels *labels)
+{
+    buffer_free(&labels->by);
+    buffer_free(&labels->level);
+    buffer_free(&labels->matchers);
+}
+
+void rule_add_quoted(struct buffer *out, const char *text)
+{
+    struct buffer printable = {0};
+
+    buffer_add_escaped(&printable, text, ESCAPE_FOR_TERMINAL);
+    buffer_add_char(out, '"');
+    for (const char *at = buffer_text(&printable); *at; at++) {
+        if (*at == '"' || *at == '\\')
+            buffer_add_char(out, '\\');
+        buffer_add_char(out, *at);
+    }
+    buffer_add_char(out, '"');
+    out->failed |= printable.failed;
+    buffer_free(&printable);
+}

@@ -1,0 +1,361 @@
+#include "serve/http/http.h"
+
+#include <fcntl.h>
+#include <microhttpd.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "serve/http/gzip.h"
+
+enum {
+    CONNECTION_LIMIT = 64,
+    /* Room also for those that wait for a page, and for those that are being closed. */
+    CONNECTION_SLOTS = 2 * CONNECTION_LIMIT,
+    REQUEST_SIZE_LIMIT = 32 << 10,
+    UNREAD_BYTES_LIMIT = 128 << 20,
+    IDLE_SECONDS_LIMIT = 30,
+};
+
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+
+static const char index_page[] =
+    "<!DOCTYPE html>\n"
+    "<html lang=\"en\"><meta charset=\"utf-8\"><title>cgtally</title>\n"
+    "<h1>cgtally " CGTALLY_VERSION "</h1>\n"
+    "<p>Perf event counts for the cgroups of this machine.\n"
+    "<ul><li><a href=\"metrics\">/metrics</a>: for Prometheus\n"
+    "<li><a href=\"healthz\">/healthz</a>: for a liveness probe</ul></html>\n";
+
+enum client_state {
+    CLIENT_ASKING,  /* idle, or part of the way through a request */
+    CLIENT_WAITING, /* suspended until http_answer() */
+    CLIENT_READING,
+    CLIENT_CLOSING,
+};
+
+struct client {
+    struct MHD_Connection *connection; /* NULL in a free slot */
+    enum client_state state;
+    uint64_t since_ns; /* in this state */
+    enum exposition format;
+    bool gzip;
+    size_t unread; /* CLIENT_READING: its share of the page that is kept for it */
+};
+
+struct http_server {
+    struct MHD_Daemon *daemon;
+    struct client clients[CONNECTION_SLOTS];
+    struct gzip_cache gzip;
+    uint64_t evictions;
+    bool closed_any; /* in the last run */
+};
+
+static void enter(struct client *client, enum client_state state)
+{
+    if (client->state != CLIENT_CLOSING)
+        client->state = state;
+    client->since_ns = clock_now_ns();
+}
+
+struct crowd {
+    size_t count, unread;
+    struct client *oldest;
+};
+
+static struct crowd crowd_of(struct http_server *server, enum client_state state)
+{
+    struct crowd crowd = {0};
+
+    for (size_t i = 0; i < CONNECTION_SLOTS; i++) {
+        struct client *client = &server->clients[i];
+
+        if (!client->connection || client->state != state)
+            continue;
+        crowd.count++;
+        crowd.unread += client->unread;
+        if (!crowd.oldest || client->since_ns < crowd.oldest->since_ns)
+            crowd.oldest = client;
+    }
+    return crowd;
+}
+
+/* The library then sees the end of the stream, and closes the connection in its usual way. */
+static void evict(struct http_server *server, struct client *client)
+{
+    shutdown(
+        MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        SHUT_RDWR);
+    client->state = CLIENT_CLOSING;
+    server->evictions++;
+}
+
+/*
+ * Refusing newcomers would let stalled clients keep Prometheus out. The oldest of the larger crowd
+ * goes instead, so that silent clients displace each other, and so do those that never read.
+ */
+static void keep_clients_below(struct http_server *server, size_t limit)
+{
+    const struct crowd asking = crowd_of(server, CLIENT_ASKING);
+    const struct crowd reading = crowd_of(server, CLIENT_READING);
+
+    if (asking.count + reading.count >= limit)
+        evict(server, asking.count >= reading.count ? asking.oldest : reading.oldest);
+}
+
+static void make_room_for_page(struct http_server *server)
+{
+    struct crowd reading;
+
+    while ((reading = crowd_of(server, CLIENT_READING)).unread > UNREAD_BYTES_LIMIT)
+        evict(server, reading.oldest);
+}
+
+static void track_connection(void *context, struct MHD_Connection *connection, void **slot,
+                             enum MHD_ConnectionNotificationCode change)
+{
+    struct http_server *server = context;
+
+    if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
+        server->closed_any = true;
+        if (*slot)
+            *(struct client *)*slot = (struct client){0};
+        return;
+    }
+    keep_clients_below(server, CONNECTION_LIMIT);
+    for (size_t i = 0; i < CONNECTION_SLOTS && !*slot; i++) {
+        if (!server->clients[i].connection) {
+            server->clients[i] = (struct client){connection, .since_ns = clock_now_ns()};
+            *slot = &server->clients[i];
+        }
+    }
+}
+
+static void end_request(void *context, struct MHD_Connection *connection, void **request,
+                        enum MHD_RequestTerminationCode how)
+{
+    (void)context, (void)connection;
+    if (*request)
+        enter(*request,
+              how == MHD_REQUEST_TERMINATED_COMPLETED_OK ? CLIENT_ASKING : CLIENT_CLOSING);
+}
+
+/* `header` is one more name and value, or NULL. Returns NULL when out of memory. */
+static struct MHD_Response *make_response(const char *body, size_t length, const char *type,
+                                          const char *const *header)
+{
+    /* The library copies the bytes, and only lacks the const. */
+    const union {
+        const char *constant;
+        void *bytes;
+    } source = {body};
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(length, source.bytes, MHD_RESPMEM_MUST_COPY);
+
+    if (response && MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type) &&
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store") &&
+        (!header || MHD_add_response_header(response, header[0], header[1])))
+        return response;
+    if (response)
+        MHD_destroy_response(response);
+    return NULL;
+}
+
+static enum MHD_Result reply(struct MHD_Connection *connection, uint32_t status, const char *type,
+                             const char *body)
+{
+    static const char *const allow[] = {MHD_HTTP_HEADER_ALLOW, "GET, HEAD"};
+    struct MHD_Response *response = make_response(
+        body, strlen(body), type, status == MHD_HTTP_METHOD_NOT_ALLOWED ? allow : NULL);
+
+    if (!response)
+        return MHD_NO;
+
+    const enum MHD_Result result = MHD_queue_response(connection, status, response);
+
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result wait_for_page(struct client *client)
+{
+    struct MHD_Connection *connection = client->connection;
+
+    /* It was woken without a page: memory ran out, or the server is closing. */
+    if (client->state != CLIENT_ASKING)
+        return reply(connection, MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN_TEXT, "no page was made\n");
+    client->format = negotiate_format(
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_ACCEPT));
+    client->gzip = negotiate_gzip(
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_ACCEPT_ENCODING));
+    enter(client, CLIENT_WAITING);
+    MHD_suspend_connection(connection);
+    return MHD_YES;
+}
+
+static enum MHD_Result
+route(void *context, struct MHD_Connection *connection, const char *path, const char *method,
+      const char *version, const char *body,
+      /* NOLINTNEXTLINE(readability-non-const-parameter): the library's type */
+      size_t *body_length, void **request)
+{
+    struct client *client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+
+    (void)context, (void)version, (void)body;
+    if (!client || *body_length > 0)
+        return MHD_NO;
+    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+        return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED, PLAIN_TEXT, "use GET or HEAD\n");
+    /* This first call comes before any body; an answer now would close the connection. */
+    if (!*request) {
+        *request = client;
+        return MHD_YES;
+    }
+    if (strcmp(path, "/metrics") == 0)
+        return wait_for_page(client);
+    if (strcmp(path, "/healthz") == 0)
+        return reply(connection, MHD_HTTP_OK, PLAIN_TEXT, "ok\n");
+    if (strcmp(path, "/") == 0)
+        return reply(connection, MHD_HTTP_OK, "text/html; charset=utf-8", index_page);
+    return reply(connection, MHD_HTTP_NOT_FOUND, PLAIN_TEXT, "not found; try /metrics\n");
+}
+
+int http_open(struct http_server **out, int listen_fd, struct error *err)
+{
+    struct http_server *server = calloc(1, sizeof(*server));
+
+    if (!server) {
+        close(listen_fd);
+        return error_no_memory(err);
+    }
+    /* clang-format off */
+    server->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, route, NULL,
+        MHD_OPTION_LISTEN_SOCKET, listen_fd,
+        MHD_OPTION_CONNECTION_LIMIT, (uint32_t)CONNECTION_SLOTS,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_SIZE_LIMIT,
+        MHD_OPTION_CONNECTION_TIMEOUT, (uint32_t)IDLE_SECONDS_LIMIT,
+        MHD_OPTION_NOTIFY_CONNECTION, track_connection, server,
+        MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL,
+        MHD_OPTION_END);
+    /* clang-format on */
+    if (!server->daemon) {
+        const int result = error_system(err, errno, "cannot start the HTTP server");
+
+        /* The library closes the socket on some of its ways out, and not on others. */
+        if (fcntl(listen_fd, F_GETFD) >= 0)
+            close(listen_fd);
+        free(server);
+        return result;
+    }
+    *out = server;
+    return 0;
+}
+
+int http_fd(const struct http_server *server)
+{
+    return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+}
+
+uint64_t http_deadline(const struct http_server *server)
+{
+    MHD_UNSIGNED_LONG_LONG left_ms;
+
+    /* If every slot was taken, the library listens again only in its next run. */
+    if (server->closed_any)
+        return 0;
+    if (!MHD_get_timeout(server->daemon, &left_ms))
+        return TIME_NEVER;
+    return clock_now_ns() + left_ms * NS_PER_MS;
+}
+
+void http_serve(struct http_server *server)
+{
+    server->closed_any = false;
+    MHD_run(server->daemon);
+    /* Clients that waited for a page may have filled every slot, and then nobody is accepted. */
+    keep_clients_below(server, CONNECTION_SLOTS);
+}
+
+static bool waits_for(const struct client *client, enum exposition format, bool gzip)
+{
+    return client->connection && client->state == CLIENT_WAITING && client->format == format &&
+           client->gzip == gzip;
+}
+
+static size_t count_waiting(const struct http_server *server, enum exposition format, bool gzip)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < CONNECTION_SLOTS; i++)
+        count += waits_for(&server->clients[i], format, gzip);
+    return count;
+}
+
+bool http_wants_page(const struct http_server *server, enum exposition format)
+{
+    return count_waiting(server, format, false) + count_waiting(server, format, true) > 0;
+}
+
+/* A NULL `body` wakes them without a page. */
+static void answer_with(struct http_server *server, enum exposition format, bool gzip,
+                        const struct buffer *body)
+{
+    static const char *const encoding[] = {MHD_HTTP_HEADER_CONTENT_ENCODING, "gzip"};
+    const size_t waiting = count_waiting(server, format, gzip);
+
+    if (waiting == 0)
+        return;
+
+    struct MHD_Response *response =
+        body ? make_response(body->bytes, body->length, prometheus_content_type(format),
+                             gzip ? encoding : NULL)
+             : NULL;
+
+    for (size_t i = 0; i < CONNECTION_SLOTS; i++) {
+        struct client *client = &server->clients[i];
+
+        if (!waits_for(client, format, gzip))
+            continue;
+        enter(client, CLIENT_READING);
+        client->unread = response ? body->length / waiting : 0;
+        if (response)
+            MHD_queue_response(client->connection, MHD_HTTP_OK, response);
+        MHD_resume_connection(client->connection);
+    }
+    if (response)
+        MHD_destroy_response(response);
+}
+
+void http_answer(struct http_server *server, enum exposition format, const struct buffer *page)
+{
+    struct buffer packed = {0};
+    const bool is_packed = !page->failed && count_waiting(server, format, true) > 0 &&
+                           gzip_compress(&server->gzip, page, &packed);
+
+    make_room_for_page(server);
+    answer_with(server, format, false, page->failed ? NULL : page);
+    answer_with(server, format, true, is_packed ? &packed : NULL);
+    buffer_free(&packed);
+}
+
+uint64_t http_evictions(const struct http_server *server)
+{
+    return server->evictions;
+}
+
+void http_close(struct http_server *server)
+{
+    if (!server)
+        return;
+    /* The library refuses to stop while a connection is suspended. */
+    for (enum exposition format = 0; format < EXPOSITION_COUNT; format++) {
+        answer_with(server, format, false, NULL);
+        answer_with(server, format, true, NULL);
+    }
+    MHD_stop_daemon(server->daemon);
+    gzip_cache_free(&server->gzip);
+    free(server);
+}

@@ -1,0 +1,66 @@
+/*
+ * The exporter's HTTP side. It has no thread and never blocks: its owner waits on http_fd() and
+ * calls http_serve(). Requests for /metrics wait until the owner answers them, so that the page is
+ * newer than each request, and all that came in together share one page.
+ */
+#pragma once
+
+#include <netdb.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "output/prometheus.h"
+
+struct http_server;
+
+/* Takes the listening socket over, even when it fails. */
+int http_open(struct http_server **out, int listen_fd, struct error *err);
+
+int http_fd(const struct http_server *server);
+
+/* When http_serve() is due although its descriptor is not readable, or TIME_NEVER. */
+uint64_t http_deadline(const struct http_server *server);
+
+void http_serve(struct http_server *server);
+
+bool http_wants_page(const struct http_server *server, enum exposition format);
+
+/*
+ * Answers all who wait for this format with a copy of `page`, or with an error if that has failed.
+ * The next http_serve() sends it.
+ */
+void http_answer(struct http_server *server, enum exposition format, const struct buffer *page);
+
+/* How many connections were closed to make room for others. */
+uint64_t http_evictions(const struct http_server *server);
+
+/* NULL is allowed. */
+void http_close(struct http_server *server);
+
+/* The socket that the exporter listens on. */
+
+#define LISTEN_DEFAULT "127.0.0.1:9745"
+
+struct listen_address {
+    char host[256]; /* empty for every address */
+    uint16_t port;  /* 0 for any that is free */
+};
+
+/* Reads HOST:PORT, [IPV6]:PORT, :PORT for every address, or PORT alone for loopback. */
+int listen_address_parse(struct listen_address *out, const char *text, struct error *err);
+
+struct listener {
+    int fd;
+    char url[NI_MAXHOST + 32]; /* "http://127.0.0.1:9745", with the port that was taken */
+};
+
+int listener_open(struct listener *out, const struct listen_address *address, struct error *err);
+
+/* Chooses the form of a page from a request's headers. A missing header is NULL. */
+
+/* OpenMetrics if the client names it and does not prefer plain text. */
+enum exposition negotiate_format(const char *accept);
+
+bool negotiate_gzip(const char *accept_encoding);
