@@ -2,8 +2,8 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/array.h"
 #include "output/prometheus.h"
-#include "serve/http/gzip.h"
 #include "serve/http/http.h"
 #include "support/harness.h"
 
@@ -96,7 +96,6 @@ Test(exposition, changing_pages_unpack_to_themselves)
 {
     static const uint32_t lengths[] = {3000, 3000, 3001, 256, 0, 1, 5000, 5000};
     struct buffer text = {0}, packed = {0};
-    struct gzip_cache cache = {0};
 
     srandom(1);
     for (size_t round = 0; round < LENGTH_OF(lengths); round++) {
@@ -105,10 +104,9 @@ Test(exposition, changing_pages_unpack_to_themselves)
             buffer_printf(&text, "series{id=\"%u\"} %d\n", line, random() % 700 == 0);
         for (size_t i = 0; round == 6 && i < 100000; i++)
             buffer_add_char(&text, (char)random());
-        cr_assert(gzip_compress(&cache, &text, &packed));
+        cr_assert(gzip_compress(&text, &packed));
         assert_unpacks_to(&packed, &text);
     }
-    gzip_cache_free(&cache);
     buffer_free(&text);
     buffer_free(&packed);
 }

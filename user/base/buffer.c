@@ -1,6 +1,5 @@
 #include "base/buffer.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -48,22 +47,28 @@ void buffer_add_escaped(struct buffer *buffer, const char *text, enum escape_mod
         escape_into(room, length + 1, text, mode);
 }
 
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
+{
+    va_list again;
+
+    va_copy(again, args);
+
+    const int length = vsnprintf(NULL, 0, format, args);
+    char *room = length < 0 ? NULL : buffer_extend(buffer, (size_t)length);
+
+    if (room)
+        vsnprintf(room, (size_t)length + 1, format, again);
+    else
+        buffer->failed = true;
+    va_end(again);
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
-    const int length = vsnprintf(NULL, 0, format, args);
-    va_end(args);
-
-    char *room = length < 0 ? NULL : buffer_extend(buffer, (size_t)length);
-
-    if (!room) {
-        buffer->failed = true;
-        return;
-    }
-    va_start(args, format);
-    vsnprintf(room, (size_t)length + 1, format, args);
+    buffer_vprintf(buffer, format, args);
     va_end(args);
 }
 
@@ -84,4 +89,10 @@ void buffer_free(struct buffer *buffer)
 {
     free(buffer->bytes);
     *buffer = (struct buffer){0};
+}
+
+void buffer_free_scratch(struct buffer *scratch, struct buffer *out)
+{
+    out->failed |= scratch->failed;
+    buffer_free(scratch);
 }

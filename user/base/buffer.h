@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -23,8 +24,12 @@ void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_char(struct buffer *buffer, char character);
 void buffer_add_escaped(struct buffer *buffer, const char *text, enum escape_mode mode);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list args) PRINTF_LIKE(2, 0);
 
 /* The contents as a string; never NULL. */
 const char *buffer_text(const struct buffer *buffer);
 void buffer_truncate(struct buffer *buffer, size_t length);
 void buffer_free(struct buffer *buffer);
+
+/* Frees a scratch buffer that helped to fill `out`, and passes its failure on. */
+void buffer_free_scratch(struct buffer *scratch, struct buffer *out);

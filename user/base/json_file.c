@@ -1,9 +1,11 @@
 #include "base/json_file.h"
 
+#include <ctype.h>
 #include <json.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/hash_map.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -68,48 +70,41 @@ int json_file_parse(struct json_object **out, const char *path, const char *text
     return parse(out, path, text + skipped, length - skipped, err);
 }
 
-/* The value at `*at`, which is moved past it and the blanks and comments that follow. */
-static struct json_object *take_value(struct json_tokener *tokener, const char **at,
-                                      const char *end)
-{
-    json_tokener_reset(tokener);
-
-    struct json_object *value = json_tokener_parse_ex(tokener, *at, (int)(end - *at));
-
-    *at += json_tokener_get_parse_end(tokener);
-    return value;
-}
-
 /*
- * json-c keeps a repeated key in its first place, with its last value. So the first key of the text
- * that is out of step with the object's is a repeat.
+ * json-c keeps only the last value of a repeated key. So parse a copy in which every string that
+ * starts a word has a serial number in front, which keeps all keys apart.
  */
-static int refuse_repeats(struct json_object *object, const char *path, const struct buffer *text,
-                          struct error *err)
+static int refuse_repeats(const char *path, const char *text, struct error *err)
 {
-    const char *const end = text->bytes + text->length;
-    const struct lh_entry *expected = lh_table_head(json_object_get_object(object));
-    struct json_tokener *tokener = json_tokener_new();
-    int result = tokener ? 0 : error_no_memory(err);
+    struct buffer copy = {0};
+    struct hash_map seen = {0};
+    struct json_object *object = NULL;
 
-    for (const char *at = strchr(text->bytes, '{'); result == 0 && (*at == '{' || *at == ',');) {
-        at++;
-
-        struct json_object *key = take_value(tokener, &at, end);
-        const char *name = json_object_get_string(key);
-
-        if (name && *at == ':' && expected && strcmp(name, lh_entry_k(expected)) == 0) {
-            expected = lh_entry_next(expected);
-            at++;
-            json_object_put(take_value(tokener, &at, end));
-        } else if (name && json_object_object_get_ex(object, name, NULL)) {
-            result = error_input(err, "%s: '%s' is given twice", path, name);
-            error_hint(err, "keep one; several values go in a list");
-        }
-        json_object_put(key);
+    for (const char *at = text; *at; at++) {
+        buffer_add_char(&copy, *at);
+        if (strchr("\"'", *at) && (isalpha((uint8_t)at[1]) || at[1] == '\\'))
+            buffer_printf(&copy, "%td", at - text);
     }
-    if (tokener)
-        json_tokener_free(tokener);
+
+    int result = copy.failed ? error_no_memory(err)
+                             : json_file_parse(&object, path, copy.bytes, copy.length, err);
+
+    if (result == 0) {
+        json_object_object_foreach(object, key, value) {
+            const char *name = key + strspn(key, "0123456789");
+
+            (void)value;
+            if (result == 0 && hash_map_get_text(&seen, name)) {
+                result = error_input(err, "%s: '%s' is given twice", path, name);
+                error_hint(err, "keep one; several values go in a list");
+            } else if (!hash_map_put_text(&seen, name, key)) {
+                result = error_no_memory(err);
+            }
+        }
+    }
+    hash_map_free(&seen);
+    json_object_put(object);
+    buffer_free(&copy);
     return result;
 }
 
@@ -146,7 +141,7 @@ int json_file_read_settings(struct json_object **out, const char *path, size_t l
     int result = read_into(out, &text, path, limit, err);
 
     if (result == 0 && json_object_is_type(*out, json_type_object))
-        result = refuse_repeats(*out, path, &text, err);
+        result = refuse_repeats(path, text.bytes, err);
     buffer_free(&text);
     return result;
 }

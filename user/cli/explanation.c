@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "cli/columns.h"
-#include "output/json_text.h"
+#include "output/json_writer.h"
 
 /* One input of one metric. */
 struct reader {
@@ -113,56 +113,42 @@ static const char *reasons(struct explanation *explanation, struct reader reader
     return buffer_text(list);
 }
 
-static void write_json_readers(struct explanation *explanation, const struct entry *entry)
-{
-    struct buffer *out = explanation->out;
-
-    buffer_add_text(out, ", \"metrics\" : [");
-    ARRAY_FOR_EACH(reader, &entry->readers) {
-        buffer_printf(out, "%s{\"metric\" : ", reader == entry->readers.items ? "" : ", ");
-        json_add_string(out, reader->metric->name);
-        buffer_add_text(out, ", \"input\" : ");
-        json_add_string(out, reader->metric->metric->inputs[reader->input].event);
-        buffer_add_text(out, ", \"why\" : ");
-        json_add_string(out, reasons(explanation, *reader));
-        buffer_add_char(out, '}');
-    }
-    buffer_add_char(out, ']');
-}
-
 static void write_json_counter(struct explanation *explanation, uint32_t index)
 {
     const struct counter *counter = &explanation->plan->counters[index];
     const struct counter_key *key = &counter->key;
     const struct entry *entry = &explanation->entries[index];
     const double share = explanation->plan->expected_running[index];
-    struct buffer *out = explanation->out;
-    const char *separator = "";
+    struct json_writer json = {.out = explanation->out, .spaced = true};
 
-    buffer_add_text(out, "{\"event\" : ");
-    json_add_string(out, entry->event);
-    buffer_add_text(out, ", \"pmu\" : ");
-    json_add_string(out, key->pmu);
-    buffer_printf(out,
-                  ", \"type\" : %" PRIu32 ", \"config\" : \"0x%" PRIx64
-                  "\", \"config1\" : \"0x%" PRIx64 "\", \"config2\" : \"0x%" PRIx64 "\"",
-                  key->type, key->config[0], key->config[1], key->config[2]);
-    buffer_printf(out, ", \"cpus\" : \"%s\", \"group\" : %" PRIu32 ", \"source\" : \"%s\"",
-                  online_cpus(explanation, counter), entry->group, source_names[counter->source]);
-    buffer_printf(out, ", \"config3\" : \"0x%" PRIx64 "\", \"exclude\" : [", key->config[3]);
+    json_open_object(&json, NULL);
+    json_put_string(&json, "event", entry->event);
+    json_put_string(&json, "pmu", key->pmu);
+    json_put_unsigned(&json, "type", key->type);
+    json_put_stringf(&json, "config", "0x%" PRIx64, key->config[0]);
+    json_put_stringf(&json, "config1", "0x%" PRIx64, key->config[1]);
+    json_put_stringf(&json, "config2", "0x%" PRIx64, key->config[2]);
+    json_put_string(&json, "cpus", online_cpus(explanation, counter));
+    json_put_unsigned(&json, "group", entry->group);
+    json_put_string(&json, "source", source_names[counter->source]);
+    json_put_stringf(&json, "config3", "0x%" PRIx64, key->config[3]);
+    json_open_array(&json, "exclude");
     for (uint32_t bit = 0; bit < LENGTH_OF(exclude_names); bit++) {
-        if (key->exclude & 1U << bit) {
-            buffer_printf(out, "%s\"%s\"", separator, exclude_names[bit]);
-            separator = ", ";
-        }
+        if (key->exclude & 1U << bit)
+            json_put_string(&json, NULL, exclude_names[bit]);
     }
-    buffer_add_text(out, "], \"expected-running\" : ");
-    if (isnan(share))
-        buffer_add_text(out, "null");
-    else
-        buffer_printf(out, "%.2f", 100 * share);
-    write_json_readers(explanation, entry);
-    buffer_add_text(out, "}\n");
+    json_close(&json);
+    json_put_double(&json, "expected-running", "%.2f", 100 * share);
+    json_open_array(&json, "metrics");
+    ARRAY_FOR_EACH(reader, &entry->readers) {
+        json_open_object(&json, NULL);
+        json_put_string(&json, "metric", reader->metric->name);
+        json_put_string(&json, "input", reader->metric->metric->inputs[reader->input].event);
+        json_put_string(&json, "why", reasons(explanation, *reader));
+        json_close(&json);
+    }
+    json_close(&json);
+    json_close(&json);
 }
 
 static const char *encoding(struct explanation *explanation, const struct counter_key *key)

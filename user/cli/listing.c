@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "event/pmu_pattern.h"
-#include "output/json_text.h"
+#include "output/json_writer.h"
 #include "output/text.h"
 
 enum {
@@ -93,47 +93,29 @@ static void add_name(struct listing *listing, const char *name)
     buffer_add_text(&listing->out, name[0] ? "\n" : "");
 }
 
-static void json_begin(struct buffer *out, const char *key, const char *name)
+/* An empty text is null. */
+static void put_optional(struct json_writer *json, const char *key, const char *text)
 {
-    buffer_printf(out, "{\"%s\":", key);
-    json_add_string(out, name);
-}
-
-/* A text that is absent or empty is null. */
-static void json_text(struct buffer *out, const char *key, const char *text)
-{
-    buffer_printf(out, ",\"%s\":", key);
-    if (text && text[0])
-        json_add_string(out, text);
-    else
-        buffer_add_text(out, "null");
-}
-
-static void json_separate(struct buffer *out)
-{
-    if (out->length > 0 && !strchr("[{", out->bytes[out->length - 1]))
-        buffer_add_char(out, ',');
-}
-
-static void json_element(struct buffer *out, const char *text)
-{
-    json_separate(out);
-    json_add_string(out, text);
+    json_put_string(json, key, text && text[0] ? text : NULL);
 }
 
 static void json_event(struct buffer *out, const struct inventory_event *event)
 {
-    json_begin(out, "event", event->name);
-    json_text(out, "kind", event->kind);
-    json_text(out, "alias", event->alias);
-    json_text(out, "pmu", event->pmus);
-    json_text(out, "terms", event->terms);
-    json_text(out, "unit", event->unit);
-    json_text(out, "topic", event->topic);
-    json_text(out, "description", event->brief);
-    json_text(out, "details", event->description);
-    buffer_printf(out, ",\"scale\":%.15g,\"deprecated\":%s}\n", event->scale,
-                  event->deprecated ? "true" : "false");
+    struct json_writer json = {.out = out};
+
+    json_open_object(&json, NULL);
+    json_put_string(&json, "event", event->name);
+    put_optional(&json, "kind", event->kind);
+    put_optional(&json, "alias", event->alias);
+    put_optional(&json, "pmu", event->pmus);
+    put_optional(&json, "terms", event->terms);
+    put_optional(&json, "unit", event->unit);
+    put_optional(&json, "topic", event->topic);
+    put_optional(&json, "description", event->brief);
+    put_optional(&json, "details", event->description);
+    json_put_double(&json, "scale", "%.15g", event->scale);
+    json_put_bool(&json, "deprecated", event->deprecated);
+    json_close(&json);
 }
 
 static const char *title_of(const char *kind)
@@ -166,8 +148,7 @@ static void text_event(struct listing *listing, const struct inventory_event *ev
     if (strcmp(event->description, event->brief) != 0)
         add_detail(listing, "", event->description);
     add_detail(listing, "terms: ", listed ? NULL : event->terms);
-    listing->out.failed |= text.failed;
-    buffer_free(&text);
+    buffer_free_scratch(&text, &listing->out);
 }
 
 void listing_add_event(struct listing *listing, const struct inventory_event *event)
@@ -191,24 +172,26 @@ void listing_add_event(struct listing *listing, const struct inventory_event *ev
 
 static void json_metric(struct buffer *out, const struct metric_definition *metric)
 {
+    struct json_writer json = {.out = out};
     struct buffer groups = {0};
 
-    json_begin(out, "metric", metric->name);
-    buffer_add_text(out, ",\"groups\":[");
+    json_open_object(&json, NULL);
+    json_put_string(&json, "metric", metric->name);
+    json_open_array(&json, "groups");
     buffer_add_text(&groups, metric->groups);
     for (char *rest = groups.bytes, *group; (group = strsep(&rest, ";"));)
         if (group[0])
-            json_element(out, group);
-    buffer_add_char(out, ']');
-    json_text(out, "pmu", metric->pmu);
-    json_text(out, "formula", metric->formula);
-    json_text(out, "threshold", metric->threshold);
-    json_text(out, "unit", metric->unit);
-    json_text(out, "description", metric->brief);
-    json_text(out, "details", metric->description);
-    buffer_printf(out, ",\"scale\":%.15g}\n", metric->scale);
-    out->failed |= groups.failed;
-    buffer_free(&groups);
+            json_put_string(&json, NULL, group);
+    json_close(&json);
+    put_optional(&json, "pmu", metric->pmu);
+    put_optional(&json, "formula", metric->formula);
+    put_optional(&json, "threshold", metric->threshold);
+    put_optional(&json, "unit", metric->unit);
+    put_optional(&json, "description", metric->brief);
+    put_optional(&json, "details", metric->description);
+    json_put_double(&json, "scale", "%.15g", metric->scale);
+    json_close(&json);
+    buffer_free_scratch(&groups, out);
 }
 
 static void text_metric(struct listing *listing, const struct metric_definition *metric)
@@ -226,8 +209,7 @@ static void text_metric(struct listing *listing, const struct metric_definition 
     add_detail(listing, "threshold: ", metric->threshold);
     add_detail(listing, "unit: ", metric->unit);
     add_detail(listing, "groups: ", metric->groups);
-    listing->out.failed |= text.failed;
-    buffer_free(&text);
+    buffer_free_scratch(&text, &listing->out);
 }
 
 void listing_add_metric(struct listing *listing, const struct metric_definition *metric)
@@ -243,37 +225,49 @@ void listing_add_metric(struct listing *listing, const struct metric_definition 
         add_name(listing, metric->name);
 }
 
+static void json_group(struct buffer *out, const struct metric_group_description *group,
+                       const struct metric_definition *const *metrics, size_t metric_count)
+{
+    struct json_writer json = {.out = out};
+
+    json_open_object(&json, NULL);
+    json_put_string(&json, "group", group->name);
+    put_optional(&json, "description", group->description);
+    json_open_array(&json, "metrics");
+    for (size_t i = 0; i < metric_count; i++)
+        if (metric_in_group(metrics[i], group->name))
+            json_put_string(&json, NULL, metrics[i]->name);
+    json_close(&json);
+    json_close(&json);
+}
+
+static void text_group(struct listing *listing, const struct metric_group_description *group,
+                       const struct metric_definition *const *metrics, size_t metric_count)
+{
+    struct buffer members = {0};
+
+    for (size_t i = 0; i < metric_count; i++)
+        if (metric_in_group(metrics[i], group->name))
+            buffer_printf(&members, "%s%s", members.length > 0 ? ", " : "", metrics[i]->name);
+    add_heading(listing, "Metric groups", "");
+    add_row(listing, group->name, "",
+            group->description[0] ? group->description : buffer_text(&members));
+    add_paragraph(listing, 0, "", group->description[0] ? buffer_text(&members) : "");
+    buffer_free_scratch(&members, &listing->out);
+}
+
 void listing_add_group(struct listing *listing, const struct metric_group_description *group,
                        const struct metric_definition *const *metrics, size_t metric_count)
 {
-    struct buffer *out = &listing->out;
-    struct buffer members = {0};
-
     if (!is_selected(listing, (const char *const[]){group->name, NULL}))
         return;
     listing->entry_count++;
-    for (size_t i = 0; i < metric_count; i++) {
-        if (!metric_in_group(metrics[i], group->name))
-            continue;
-        if (listing->form == LISTING_JSON)
-            json_element(&members, metrics[i]->name);
-        else
-            buffer_printf(&members, "%s%s", members.length > 0 ? ", " : "", metrics[i]->name);
-    }
-    if (listing->form == LISTING_JSON) {
-        json_begin(out, "group", group->name);
-        json_text(out, "description", group->description);
-        buffer_printf(out, ",\"metrics\":[%s]}\n", buffer_text(&members));
-    } else if (listing->form == LISTING_TEXT) {
-        add_heading(listing, "Metric groups", "");
-        add_row(listing, group->name, "",
-                group->description[0] ? group->description : buffer_text(&members));
-        add_paragraph(listing, 0, "", group->description[0] ? buffer_text(&members) : "");
-    } else {
+    if (listing->form == LISTING_JSON)
+        json_group(&listing->out, group, metrics, metric_count);
+    else if (listing->form == LISTING_TEXT)
+        text_group(listing, group, metrics, metric_count);
+    else
         add_name(listing, group->name);
-    }
-    out->failed |= members.failed;
-    buffer_free(&members);
 }
 
 /* What is shown of a PMU beyond its own fields. */
@@ -286,26 +280,28 @@ struct pmu_facts {
 
 static void json_pmu(struct buffer *out, const struct pmu *pmu, struct pmu_facts *facts)
 {
-    json_begin(out, "pmu", pmu->name);
-    json_text(out, "kind", pmu_kind_name(pmu->kind));
-    json_text(out, "alias", pmu->alias);
-    json_text(out, "identifier", pmu->identifier);
+    struct json_writer json = {.out = out};
+
+    json_open_object(&json, NULL);
+    json_put_string(&json, "pmu", pmu->name);
+    put_optional(&json, "kind", pmu_kind_name(pmu->kind));
+    put_optional(&json, "alias", pmu->alias);
+    put_optional(&json, "identifier", pmu->identifier);
     cpu_set_format(&pmu->cpus, &facts->text);
-    json_text(out, "cpus", buffer_text(&facts->text));
-    buffer_printf(out, ",\"type\":%u,\"terms\":{", pmu->type);
+    put_optional(&json, "cpus", buffer_text(&facts->text));
+    json_put_unsigned(&json, "type", pmu->type);
+    json_open_object(&json, "terms");
     for (size_t i = 0; i < facts->format_count; i++) {
-        json_element(out, facts->formats[i].name);
-        buffer_add_text(out, ":\"");
-        pmu_format_describe(&facts->formats[i], out);
-        buffer_add_char(out, '"');
+        buffer_truncate(&facts->text, 0);
+        pmu_format_describe(&facts->formats[i], &facts->text);
+        json_put_string(&json, facts->formats[i].name, buffer_text(&facts->text));
     }
-    buffer_add_text(out, "},\"capabilities\":{");
-    for (size_t i = 0; i < facts->capability_count; i++) {
-        json_element(out, facts->capabilities[i].name);
-        buffer_add_char(out, ':');
-        json_add_string(out, facts->capabilities[i].value);
-    }
-    buffer_add_text(out, "}}\n");
+    json_close(&json);
+    json_open_object(&json, "capabilities");
+    for (size_t i = 0; i < facts->capability_count; i++)
+        json_put_string(&json, facts->capabilities[i].name, facts->capabilities[i].value);
+    json_close(&json);
+    json_close(&json);
 }
 
 /* The instances of one stem share a row, which describes the first. */
@@ -338,8 +334,7 @@ static void text_pmus(struct listing *listing, const struct pmu *const *pmus, si
         buffer_printf(text, "%s%s=%s", i > 0 ? " " : "", facts->capabilities[i].name,
                       facts->capabilities[i].value);
     add_detail(listing, "capabilities: ", buffer_text(text));
-    text->failed |= name.failed;
-    buffer_free(&name);
+    buffer_free_scratch(&name, text);
 }
 
 static int add_pmu_row(struct listing *listing, const struct pmu *const *pmus, size_t count,

@@ -199,8 +199,7 @@ static void add_line(struct heading *heading, const char *text, size_t length)
 
     if (width > heading->width)
         heading->width = (uint32_t)width;
-    line->failed |= whole.failed;
-    buffer_free(&whole);
+    buffer_free_scratch(&whole, line);
 }
 
 static void add_name_lines(struct heading *heading, const char *name, size_t width)

@@ -46,8 +46,7 @@ static void add_text(struct buffer *out, const struct page *page, const char *ra
         raw = buffer_text(&escaped);
     }
     add_quoted(out, raw, page->options->separator);
-    out->failed |= escaped.failed;
-    buffer_free(&escaped);
+    buffer_free_scratch(&escaped, out);
 }
 
 static void add_field(struct buffer *out, const struct page *page, const char *raw)
@@ -61,7 +60,9 @@ static void add_time(struct buffer *out, const struct page *page)
     if (page->summary) {
         add_field(out, page, "summary");
     } else if (page->options->intervals) {
-        page_add_seconds(out, page);
+        char text[NUMBER_TEXT_LIMIT];
+
+        buffer_add(out, text, (size_t)(page_put_seconds(text, page) - text));
         end_field(out, page);
     }
 }
@@ -89,14 +90,18 @@ static void add_name(struct buffer *out, const struct page *page, const struct v
         add_field(out, page, column->unit);
         add_field(out, page, buffer_text(&name));
     }
-    out->failed |= name.failed;
-    buffer_free(&name);
+    buffer_free_scratch(&name, out);
 }
 
 static void add_row(struct buffer *out, const struct page *page, const struct view_row *row)
 {
     if (page->shape->by_cgroup)
         add_field(out, page, row->name);
+}
+
+static char *put_buffer(char *at, const struct buffer *text)
+{
+    return mempcpy(at, buffer_text(text), text->length);
 }
 
 static char *put_separator(char *at, const char *separator)
@@ -133,7 +138,7 @@ static char *put_event(char *at, const struct line_parts *parts, const char *sep
                                  : put_placeholder(at, value, separator);
     at = put_buffer(put_buffer(put_separator(at, separator), parts->name), parts->row);
     if (parts->page->window->runs > 1)
-        at = put_separator(put_literal(number_put_fixed(at, value->deviation, 2), "%"), separator);
+        at = put_separator(stpcpy(number_put_fixed(at, value->deviation, 2), "%"), separator);
     at = put_separator(number_put_unsigned(at, value->running), separator);
     at = put_separator(number_put_percent(at, value->running, value->enabled), separator);
     return put_separator(at, separator);
@@ -163,13 +168,17 @@ static char *put_metric(char *at, const struct line_parts *parts, const char *se
 static void add_line(struct buffer *out, const struct line_parts *parts)
 {
     const char *separator = parts->page->options->separator;
-    char *at = line_begin(out, parts, LINE_FIELD_LIMIT * (NUMBER_TEXT_LIMIT + strlen(separator)));
+    /* Room for the longest line. What is left over is given back. */
+    char *at = buffer_extend(
+        out, parts->time->length + parts->place->length + parts->name->length + parts->row->length +
+                 LINE_FIELD_LIMIT * (NUMBER_TEXT_LIMIT + strlen(separator)) + 1);
 
     if (!at)
         return;
     at = put_buffer(put_buffer(at, parts->time), parts->place);
     at = parts->column->metric ? put_metric(at, parts, separator) : put_event(at, parts, separator);
-    line_end(out, at);
+    *at++ = '\n';
+    buffer_truncate(out, (size_t)(at - out->bytes));
 }
 
 const struct line_format csv_format = {add_time, add_place, add_name, add_row, add_line};

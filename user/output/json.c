@@ -1,94 +1,96 @@
 /* -j: one object for each value, with perf's keys in perf's order and ours after them. */
 #include "cgroup/identity.h"
 #include "output/cell.h"
-#include "output/json_text.h"
+#include "output/json_writer.h"
 #include "output/lines.h"
 #include "output/number.h"
 
-enum {
-    LINE_TEXT_LIMIT = 768, /* the keys and the numbers that add_line() writes itself */
-};
-
-static void add_member(struct buffer *out, const char *key, const char *raw)
+/* A writer of members that add_line() puts into many lines. */
+static struct json_writer members(struct buffer *out)
 {
-    buffer_add_char(out, '"');
-    buffer_add_text(out, key);
-    buffer_add_text(out, "\" : ");
-    json_add_string(out, raw);
-    buffer_add_text(out, ", ");
+    return (struct json_writer){.out = out, .spaced = true};
+}
+
+static void put_members(struct json_writer *json, const struct buffer *text)
+{
+    json_put_raw(json, NULL, text->bytes, text->length);
+}
+
+/* A number that one of the number_put functions wrote from `text` to `end`. */
+static void put_number(struct json_writer *json, const char *key, const char *text, const char *end)
+{
+    json_put_raw(json, key, text, (size_t)(end - text));
 }
 
 static void add_time(struct buffer *out, const struct page *page)
 {
-    buffer_add_char(out, '{');
-    if (page->summary) {
-        buffer_add_text(out, "\"summary\" : true, ");
-    } else if (page->options->intervals) {
-        buffer_add_text(out, "\"interval\" : ");
-        page_add_seconds(out, page);
-        buffer_add_text(out, ", ");
-    }
+    struct json_writer json = members(out);
+    char text[NUMBER_TEXT_LIMIT];
+
+    if (page->summary)
+        json_put_bool(&json, "summary", true);
+    else if (page->options->intervals)
+        put_number(&json, "interval", text, page_put_seconds(text, page));
 }
 
 static void add_place(struct buffer *out, const struct page *page, const struct view_place *place)
 {
+    struct json_writer json = members(out);
+
     if (page->shape->aggregation == AGGREGATE_CPU) {
-        buffer_printf(out, "\"cpu\" : \"%u\", ", place->id);
+        json_put_stringf(&json, "cpu", "%u", place->id);
         return;
     }
-    add_member(out, aggregation_name(page->shape->aggregation), place->name);
-    buffer_printf(out, "\"aggregate-number\" : %u, ", place->cpu_count);
+    json_put_string(&json, aggregation_name(page->shape->aggregation), place->name);
+    json_put_unsigned(&json, "aggregate-number", place->cpu_count);
 }
 
 static void add_name(struct buffer *out, const struct page *page, const struct view_column *column,
                      bool user_only)
 {
+    struct json_writer json = members(out);
     struct buffer name = {0};
 
     (void)page;
     if (column->metric) {
         column_add_title(&name, column, user_only);
-        add_member(out, "metric-unit", buffer_text(&name));
-        add_member(out, "metric", column->name);
-        add_member(out, "unit", column->unit);
+        json_put_string(&json, "metric-unit", buffer_text(&name));
+        json_put_string(&json, "metric", column->name);
+        json_put_string(&json, "unit", column->unit);
     } else {
         column_add_name(&name, column, user_only);
-        add_member(out, "unit", column->unit);
-        add_member(out, "event", buffer_text(&name));
+        json_put_string(&json, "unit", column->unit);
+        json_put_string(&json, "event", buffer_text(&name));
     }
-    out->failed |= name.failed;
-    buffer_free(&name);
+    buffer_free_scratch(&name, out);
 }
 
-static void add_identity_field(struct buffer *out, const struct cgroup_identity *identity,
+static void put_identity_field(struct json_writer *json, const struct cgroup_identity *identity,
                                enum identity_field field)
 {
     if (identity->fields[field])
-        add_member(out, identity_field_name(field), identity->fields[field]);
+        json_put_string(json, identity_field_name(field), identity->fields[field]);
 }
 
 static void add_row(struct buffer *out, const struct page *page, const struct view_row *row)
 {
     const double coverage = view_coverage(page->view, row);
+    struct json_writer json = members(out);
+    char text[NUMBER_TEXT_LIMIT];
 
     if (row->kind == ROW_GROUP) {
-        add_member(out, "by", grouping_name(page->shape->grouping));
-        add_member(out, "group", row->name);
+        json_put_string(&json, "by", grouping_name(page->shape->grouping));
+        json_put_string(&json, "group", row->name);
     } else if (row->kind != ROW_HOST) {
-        add_member(out, "cgroup", row->name);
+        json_put_string(&json, "cgroup", row->name);
     }
     if (row->kind == ROW_CGROUP && row->identity && row->identity->kind != IDENTITY_UNIT) {
-        add_identity_field(out, row->identity, FIELD_RUNTIME);
+        put_identity_field(&json, row->identity, FIELD_RUNTIME);
         for (enum identity_field field = FIELD_NAME; field <= FIELD_NAMESPACE; field++)
-            add_identity_field(out, row->identity, field);
+            put_identity_field(&json, row->identity, field);
     }
-    if (coverage < 1) {
-        char text[NUMBER_TEXT_LIMIT];
-
-        buffer_add_text(out, "\"coverage\" : ");
-        buffer_add(out, text, (size_t)(number_put_short(text, coverage) - text));
-        buffer_add_text(out, ", ");
-    }
+    if (coverage < 1)
+        put_number(&json, "coverage", text, number_put_short(text, coverage));
 }
 
 /* Only such a number can be written without passing through a double. */
@@ -97,91 +99,80 @@ static bool is_whole(const struct line_parts *parts)
     return !parts->column->metric && parts->column->scale == 1 && parts->page->window->runs < 2;
 }
 
-static char *put_event(char *at, const struct line_parts *parts)
+static void put_event(struct json_writer *json, const struct line_parts *parts)
 {
     const struct view_value *value = parts->value;
+    char text[NUMBER_TEXT_LIMIT + 1];
 
-    at = put_literal(at, "\"counter-value\" : \"");
     if (!value_has_number(value))
-        at = stpcpy(at, value_placeholder(value));
+        stpcpy(text, value_placeholder(value));
     else if (is_whole(parts))
-        at = put_literal(number_put_unsigned(at, value->count), ".000000");
+        stpcpy(number_put_unsigned(text, value->count), ".000000");
     else
-        at = number_put_fixed(at, value->number, 6);
-    at = put_buffer(put_buffer(put_literal(at, "\", "), parts->name), parts->row);
-    if (parts->page->window->runs > 1) {
-        at = number_put_fixed(put_literal(at, "\"variance\" : "), value->deviation, 2);
-        at = put_literal(at, ", ");
-    }
-    at = number_put_unsigned(put_literal(at, "\"event-runtime\" : "), value->running);
-    at = put_literal(at, ", \"pcnt-running\" : ");
-    at = number_put_percent(at, value->running, value->enabled);
-    at = number_put_unsigned(put_literal(at, ", \"raw\" : "), value->raw);
-    at = number_put_unsigned(put_literal(at, ", \"enabled\" : "), value->enabled);
-    return put_literal(at, ", ");
+        *number_put_fixed(text, value->number, 6) = '\0';
+    json_put_string(json, "counter-value", text);
+    put_members(json, parts->name);
+    put_members(json, parts->row);
+    if (parts->page->window->runs > 1)
+        put_number(json, "variance", text, number_put_fixed(text, value->deviation, 2));
+    json_put_unsigned(json, "event-runtime", value->running);
+    put_number(json, "pcnt-running", text,
+               number_put_percent(text, value->running, value->enabled));
+    json_put_unsigned(json, "raw", value->raw);
+    json_put_unsigned(json, "enabled", value->enabled);
 }
 
-static char *put_metric(char *at, const struct line_parts *parts)
+static void put_metric(struct json_writer *json, const struct line_parts *parts)
 {
     const struct view_value *value = parts->value;
+    char text[NUMBER_TEXT_LIMIT + 1];
 
-    at = put_buffer(at, parts->row);
-    if (value->status == VALUE_SCALED) {
-        at = put_literal(at, "\"pcnt-running\" : ");
-        at = put_literal(number_put_percent(at, value->running, value->enabled), ", ");
-    }
-    at = put_literal(at, "\"metric-value\" : \"");
-    at = value_has_number(value) ? number_put_fixed(at, value->number, 6) : put_literal(at, "nan");
-    at = put_buffer(put_literal(at, "\", "), parts->name);
-    if (value->verdict == VERDICT_GOOD)
-        at = put_literal(at, "\"metric-threshold\" : \"good\", ");
-    if (value->verdict == VERDICT_BAD)
-        at = put_literal(at, "\"metric-threshold\" : \"bad\", ");
-    return at;
+    put_members(json, parts->row);
+    if (value->status == VALUE_SCALED)
+        put_number(json, "pcnt-running", text,
+                   number_put_percent(text, value->running, value->enabled));
+    if (value_has_number(value))
+        *number_put_fixed(text, value->number, 6) = '\0';
+    json_put_string(json, "metric-value", value_has_number(value) ? text : "nan");
+    put_members(json, parts->name);
+    if (value->verdict == VERDICT_GOOD || value->verdict == VERDICT_BAD)
+        json_put_string(json, "metric-threshold", value->verdict == VERDICT_GOOD ? "good" : "bad");
 }
 
-static char *put_outcome(char *at, const struct line_parts *parts)
+static void put_outcome(struct json_writer *json, const struct line_parts *parts)
 {
     const struct view_value *value = parts->value;
+    char text[NUMBER_TEXT_LIMIT];
 
-    at = put_literal(at, "\"value\" : ");
     if (!value_has_number(value))
-        at = put_literal(at, "null");
+        json_put_null(json, "value");
     else if (is_whole(parts))
-        at = number_put_unsigned(at, value->count);
+        json_put_unsigned(json, "value", value->count);
     else
-        at = number_put_short(at, value->number);
-    at = stpcpy(put_literal(at, ", \"status\" : \""), value_status_name(value->status));
-    *at++ = '"';
+        put_number(json, "value", text, number_put_short(text, value->number));
+    json_put_string(json, "status", value_status_name(value->status));
     if (value->incomplete)
-        at = put_literal(at, ", \"incomplete\" : true");
+        json_put_bool(json, "incomplete", true);
     if (value->user_only)
-        at = put_literal(at, ", \"user-only\" : true");
+        json_put_bool(json, "user-only", true);
     if (parts->column->host_level)
-        at = put_literal(at, ", \"host-level\" : true");
-    if (value->reason != REASON_NONE) {
-        at = stpcpy(put_literal(at, ", \"reason\" : \""), value_reason_name(value->reason));
-        *at++ = '"';
-    }
-    return at;
+        json_put_bool(json, "host-level", true);
+    if (value->reason != REASON_NONE)
+        json_put_string(json, "reason", value_reason_name(value->reason));
+    if (value->culprit)
+        json_put_string(json, "lacks", value->culprit);
 }
 
 static void add_line(struct buffer *out, const struct line_parts *parts)
 {
-    char *at = line_begin(out, parts, LINE_TEXT_LIMIT);
+    struct json_writer json = members(out);
 
-    if (!at)
-        return;
-    at = put_buffer(put_buffer(at, parts->time), parts->place);
-    at = parts->column->metric ? put_metric(at, parts) : put_event(at, parts);
-    at = put_outcome(at, parts);
-    if (!parts->value->culprit) {
-        line_end(out, put_literal(at, "}"));
-        return;
-    }
-    buffer_truncate(out, (size_t)(put_literal(at, ", \"lacks\" : ") - out->bytes));
-    json_add_string(out, parts->value->culprit);
-    buffer_add_text(out, "}\n");
+    json_open_object(&json, NULL);
+    put_members(&json, parts->time);
+    put_members(&json, parts->place);
+    (parts->column->metric ? put_metric : put_event)(&json, parts);
+    put_outcome(&json, parts);
+    json_close(&json);
 }
 
 const struct line_format json_format = {add_time, add_place, add_name, add_row, add_line};

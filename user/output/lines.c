@@ -27,12 +27,9 @@ bool page_has_row(const struct page *page, const struct view_row *row)
     return row->kind < ROW_IDLE || page->options->idle;
 }
 
-void page_add_seconds(struct buffer *out, const struct page *page)
+char *page_put_seconds(char *out, const struct page *page)
 {
-    char text[NUMBER_TEXT_LIMIT];
-    const char *end = number_put_units(text, page->window->end_ns - page->window->origin_ns, 9);
-
-    buffer_add(out, text, (size_t)(end - text));
+    return number_put_units(out, page->window->end_ns - page->window->origin_ns, 9);
 }
 
 void column_add_title(struct buffer *out, const struct view_column *column, bool user_only)

@@ -35,28 +35,8 @@ void csv_write_metrics(struct stream *stream, const struct page *page);
 
 bool page_has_row(const struct page *page, const struct view_row *row);
 
-/* Seconds since counting began, with nine decimals. */
-void page_add_seconds(struct buffer *out, const struct page *page);
+/* Seconds since counting began, with nine decimals, in the manner of output/number.h. */
+char *page_put_seconds(char *out, const struct page *page);
 
 /* perf's "metric unit" field, raw: the unit, two spaces and the name, or the name alone. */
 void column_add_title(struct buffer *out, const struct view_column *column, bool user_only);
-
-static inline char *put_buffer(char *out, const struct buffer *text)
-{
-    return text->length ? mempcpy(out, text->bytes, text->length) : out;
-}
-
-#define put_literal(out, text) ((char *)mempcpy(out, "" text, sizeof(text) - 1))
-
-/* Room for the parts, a newline and `more` bytes, or NULL. line_end() gives back what is left. */
-static inline char *line_begin(struct buffer *out, const struct line_parts *parts, size_t more)
-{
-    return buffer_extend(out, parts->time->length + parts->place->length + parts->name->length +
-                                  parts->row->length + more + 1);
-}
-
-static inline void line_end(struct buffer *out, char *at)
-{
-    *at++ = '\n';
-    buffer_truncate(out, (size_t)(at - out->bytes));
-}

@@ -179,8 +179,7 @@ static size_t add_raw(struct buffer *out, const char *raw, size_t width)
 
     const size_t taken = text_add_shortened(out, buffer_text(&text), width);
 
-    out->failed |= text.failed;
-    buffer_free(&text);
+    buffer_free_scratch(&text, out);
     return taken;
 }
 

@@ -66,8 +66,7 @@ static void add_paragraph(const struct table *table, enum style style, const cha
         buffer_truncate(&wrapped, wrapped.length - 1);
     table_add_styled(table, &table->stream->text, style, buffer_text(&wrapped));
     buffer_add_char(&table->stream->text, '\n');
-    table->stream->text.failed |= wrapped.failed;
-    buffer_free(&wrapped);
+    buffer_free_scratch(&wrapped, &table->stream->text);
 }
 
 static void add_subject(struct buffer *out, const struct page *page)
@@ -112,8 +111,7 @@ static void write_title(const struct table *table)
         buffer_add_char(&table->stream->text, '\n');
     add_paragraph(table, STYLE_BOLD, buffer_text(&title));
     buffer_add_char(&table->stream->text, '\n');
-    table->stream->text.failed |= title.failed;
-    buffer_free(&title);
+    buffer_free_scratch(&title, &table->stream->text);
 }
 
 /* A footnote is told once, though its numbers change from one interval to the next. */

@@ -69,8 +69,7 @@ static void log_health(struct writer *writer, const struct view_window *window)
     notes_add_health(&lines, window);
     for (char *rest = lines.bytes, *line; (line = strsep(&rest, "\n")) && *line;)
         log_printf(writer->options.log, LOG_LEVEL_WARNING, "%s", line);
-    writer->stream.text.failed |= lines.failed;
-    buffer_free(&lines);
+    buffer_free_scratch(&lines, &writer->stream.text);
 }
 
 static void write_lines(struct writer *writer, const struct page *page)

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "cgroup/identity.h"
-#include "output/json_text.h"
+#include "output/json_writer.h"
 #include "serve/columns.h"
 
 #define LINE_START "{\"version\":1,"
@@ -30,6 +30,7 @@ struct ledger {
     struct view *view;
     struct line_file file;
     struct buffer line;
+    struct json_writer json; /* into `line` */
     uint64_t run;
     uint64_t since_ns;    /* when counting began; cgroups are heard of somewhat earlier */
     uint64_t overflow_ns; /* the end of the last snapshot that had an overflow */
@@ -82,31 +83,17 @@ int ledger_open(struct ledger **out, const struct ledger_options *options, struc
     return 0;
 }
 
-static void add_key(struct buffer *line, const char *key)
-{
-    if (line->length > 0 && line->bytes[line->length - 1] != '{')
-        buffer_add_char(line, ',');
-    json_add_string(line, key);
-    buffer_add_char(line, ':');
-}
-
-static void add_text(struct buffer *line, const char *key, const char *text)
-{
-    add_key(line, key);
-    json_add_string(line, text);
-}
-
 /* By the clock as it is now: one that was set meanwhile moves the start and the end alike. */
-static void add_date(struct buffer *line, const char *key, const struct snapshot *snapshot,
+static void add_date(struct json_writer *json, const char *key, const struct snapshot *snapshot,
                      uint64_t ns)
 {
     const struct timespec date = clock_timespec(snapshot->end_wall_ns - (snapshot->end_ns - ns));
     struct tm parts = {0};
 
     gmtime_r(&date.tv_sec, &parts);
-    buffer_printf(line, ",\"%s\":\"%04d-%02d-%02dT%02d:%02d:%02d.%06dZ\"", key,
-                  parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday, parts.tm_hour,
-                  parts.tm_min, parts.tm_sec, (int)(date.tv_nsec / 1000));
+    json_put_stringf(json, key, "%04d-%02d-%02dT%02d:%02d:%02d.%06dZ", parts.tm_year + 1900,
+                     parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
+                     (int)(date.tv_nsec / 1000));
 }
 
 /* The nearest cgroup above that has lines too, and whose totals hold this one's. */
@@ -126,19 +113,20 @@ static void add_names(struct ledger *ledger, const struct snapshot *snapshot,
                       const struct view_row *row)
 {
     const struct cgroup *holder = holder_of(ledger, snapshot, row);
-    struct buffer *line = &ledger->line;
+    struct json_writer *json = &ledger->json;
 
-    add_text(line, "host", ledger->options.host);
-    buffer_printf(line, ",\"run\":\"%016" PRIx64 "\",\"cgroup_id\":%" PRIu64, ledger->run, row->id);
-    add_text(line, "cgroup", row->name);
+    json_put_string(json, "host", ledger->options.host);
+    json_put_stringf(json, "run", "%016" PRIx64, ledger->run);
+    json_put_unsigned(json, "cgroup_id", row->id);
+    json_put_string(json, "cgroup", row->name);
     if (holder)
-        add_text(line, "within", holder->path);
+        json_put_string(json, "within", holder->path);
     if (!row->identity)
         return;
-    add_text(line, "kind", identity_kind_name(row->identity->kind));
+    json_put_string(json, "kind", identity_kind_name(row->identity->kind));
     for (enum identity_field field = 0; field < FIELD_COUNT; field++) {
         if (row->identity->fields[field])
-            add_text(line, identity_field_name(field), row->identity->fields[field]);
+            json_put_string(json, identity_field_name(field), row->identity->fields[field]);
     }
 }
 
@@ -149,15 +137,14 @@ static void add_life(struct ledger *ledger, const struct snapshot *snapshot,
     const uint64_t start_ns = MAX(row->born_ns, ledger->since_ns);
     const uint64_t last_ns = entry == LEDGER_END ? row->died_ns : snapshot->end_ns;
     const uint64_t end_ns = MAX(last_ns, start_ns);
-    struct buffer *line = &ledger->line;
+    struct json_writer *json = &ledger->json;
 
-    add_date(line, "start", snapshot, start_ns);
-    add_date(line, "end", snapshot, end_ns);
-    buffer_printf(line, ",\"seconds\":%.6f,\"whole_life\":%s,\"coverage\":%.6g,\"overflow\":%s",
-                  (double)(end_ns - start_ns) / (double)NS_PER_SECOND,
-                  seen_born && entry == LEDGER_END ? "true" : "false",
-                  view_coverage(ledger->view, row),
-                  ledger->overflow_ns > start_ns ? "true" : "false");
+    add_date(json, "start", snapshot, start_ns);
+    add_date(json, "end", snapshot, end_ns);
+    json_put_double(json, "seconds", "%.6f", (double)(end_ns - start_ns) / (double)NS_PER_SECOND);
+    json_put_bool(json, "whole_life", seen_born && entry == LEDGER_END);
+    json_put_double(json, "coverage", "%.6g", view_coverage(ledger->view, row));
+    json_put_bool(json, "overflow", ledger->overflow_ns > start_ns);
 }
 
 enum part {
@@ -170,28 +157,27 @@ static void add_part(struct ledger *ledger, const char *key, enum part part)
 {
     const struct view_shape *shape = view_shape(ledger->view);
     const uint32_t end = part == PART_METRICS ? shape->column_count : shape->event_count;
-    struct buffer *line = &ledger->line;
+    struct json_writer *json = &ledger->json;
 
-    add_key(line, key);
-    buffer_add_char(line, '{');
+    json_open_object(json, key);
     for (uint32_t i = part == PART_METRICS ? shape->event_count : 0; i < end; i++) {
         const struct view_value *value = &ledger->values[i];
+        const char *name = shape->columns[i].name;
 
         if (!ledger->exported[i] ||
             (part == PART_STATUS && value->status == VALUE_OK && !value->incomplete))
             continue;
-        add_key(line, shape->columns[i].name);
         if (part == PART_STATUS)
-            json_add_string(line,
+            json_put_string(json, name,
                             value->incomplete ? "incomplete" : value_status_name(value->status));
         else if (!value_has_number(value) || !isfinite(value->number))
-            buffer_add_text(line, "null");
+            json_put_null(json, name);
         else if (part == PART_COUNTS)
-            json_add_unsigned(line, value->count);
+            json_put_unsigned(json, name, value->count);
         else
-            buffer_printf(line, "%.10g", value->number);
+            json_put_double(json, name, "%.10g", value->number);
     }
-    buffer_add_char(line, '}');
+    json_close(json);
 }
 
 static void flush(struct ledger *ledger)
@@ -229,7 +215,10 @@ static void add_line(struct ledger *ledger, const struct snapshot *snapshot,
     if (line->failed)
         buffer_free(line);
     buffer_truncate(line, 0);
-    buffer_printf(line, LINE_START "\"type\":\"%s\"", types[entry]);
+    ledger->json = (struct json_writer){.out = line};
+    json_open_object(&ledger->json, NULL);
+    json_put_unsigned(&ledger->json, "version", 1);
+    json_put_string(&ledger->json, "type", types[entry]);
     add_names(ledger, snapshot, row);
     add_life(ledger, snapshot, row, entry);
     view_read(ledger->view, row, 0, ledger->values);
@@ -237,7 +226,7 @@ static void add_line(struct ledger *ledger, const struct snapshot *snapshot,
     add_part(ledger, entry == LEDGER_CHECKPOINT ? "so_far" : "totals", PART_COUNTS);
     add_part(ledger, "status", PART_STATUS);
     add_part(ledger, "metrics", PART_METRICS);
-    buffer_add_text(line, "}\n");
+    json_close(&ledger->json);
     line_file_add(&ledger->file, line);
     if (ledger->file.backlog.length >= WRITE_SIZE)
         flush_unless_failing(ledger);

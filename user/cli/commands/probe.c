@@ -4,13 +4,11 @@
 #include "cli/columns.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "output/json_text.h"
+#include "output/json_writer.h"
 #include "probe/checks.h"
 
 static const char *const answer_words[] = {
     [ANSWER_UNKNOWN] = "unknown", [ANSWER_NO] = "no", [ANSWER_YES] = "yes"};
-static const char *const answer_values[] = {
-    [ANSWER_UNKNOWN] = "null", [ANSWER_NO] = "false", [ANSWER_YES] = "true"};
 static const char *const precision_names[] = {
     [PRECISION_UNKNOWN] = "unknown", [PRECISION_NO_SAMPLING] = "no-sampling",
     [PRECISION_IGNORED] = "ignored", [PRECISION_MEASURED] = "measured",
@@ -36,51 +34,58 @@ static const char *remark_on(const struct pmu_report *report)
     return report->own_tasks_only ? "tried on this process only" : NULL;
 }
 
-static void add_optional(struct buffer *out, const char *key, const char *text)
+static void put_answer(struct json_writer *json, const char *key, enum answer answer)
 {
-    buffer_printf(out, ", \"%s\" : ", key);
-    if (text)
-        json_add_string(out, text);
+    if (answer == ANSWER_UNKNOWN)
+        json_put_null(json, key);
     else
-        buffer_add_text(out, "null");
+        json_put_bool(json, key, answer == ANSWER_YES);
 }
 
-static void write_json_pmu(const struct pmu_report *report, struct buffer *out)
+static void write_json_pmu(const struct pmu_report *report, struct json_writer *json)
 {
-    buffer_add_text(out, "{\"pmu\" : ");
-    json_add_string(out, report->pmu->name);
-    buffer_printf(out, ", \"type\" : %" PRIu32 ", \"skipped\" : %s", report->pmu->type,
-                  report->skipped ? "true" : "false");
-    buffer_printf(out, ", \"counts\" : %s, \"samples\" : %s, \"bpf\" : %s, \"free-counters\" : ",
-                  answer_values[report->counts], answer_values[report->samples],
-                  answer_values[report->bpf_reads]);
+    json_open_object(json, NULL);
+    json_put_string(json, "pmu", report->pmu->name);
+    json_put_unsigned(json, "type", report->pmu->type);
+    json_put_bool(json, "skipped", report->skipped);
+    put_answer(json, "counts", report->counts);
+    put_answer(json, "samples", report->samples);
+    put_answer(json, "bpf", report->bpf_reads);
     if (report->free_counters < COUNTERS_UNLIMITED)
-        buffer_printf(out, "%" PRIu32, report->free_counters);
+        json_put_unsigned(json, "free-counters", report->free_counters);
     else
-        buffer_add_text(out, "null");
-    buffer_printf(out, ", \"unlimited\" : %s, \"precise-levels\" : ",
-                  report->free_counters == COUNTERS_UNLIMITED ? "true" : "false");
-    if (report->precision == PRECISION_UNKNOWN)
-        buffer_add_text(out, "null");
-    else
-        buffer_printf(out, "[%s]", level_lists[report->precise_levels >> 1]);
-    add_optional(out, "precise-basis", precision_names[report->precision]);
-    add_optional(out, "note", remark_on(report));
-    buffer_add_text(out, "}\n");
+        json_put_null(json, "free-counters");
+    json_put_bool(json, "unlimited", report->free_counters == COUNTERS_UNLIMITED);
+    if (report->precision == PRECISION_UNKNOWN) {
+        json_put_null(json, "precise-levels");
+    } else {
+        json_open_array(json, "precise-levels");
+        for (uint32_t level = 1; level <= 3; level++) {
+            if (report->precise_levels & 1U << level)
+                json_put_unsigned(json, NULL, level);
+        }
+        json_close(json);
+    }
+    json_put_string(json, "precise-basis", precision_names[report->precision]);
+    json_put_string(json, "note", remark_on(report));
+    json_close(json);
 }
 
 static void write_json(const struct findings *findings, struct buffer *out)
 {
+    struct json_writer json = {.out = out, .spaced = true};
+
     for (const struct check *check = findings->checks; check < findings->checks + CHECK_COUNT;
          check++) {
-        buffer_printf(out, "{\"check\" : \"%s\", \"ok\" : %s", check->name,
-                      answer_values[check->passed]);
-        add_optional(out, "finding", check->finding);
-        add_optional(out, "remedy", check->remedy);
-        buffer_add_text(out, "}\n");
+        json_open_object(&json, NULL);
+        json_put_string(&json, "check", check->name);
+        put_answer(&json, "ok", check->passed);
+        json_put_string(&json, "finding", check->finding);
+        json_put_string(&json, "remedy", check->remedy);
+        json_close(&json);
     }
     for (size_t i = 0; i < findings->pmu_count; i++)
-        write_json_pmu(&findings->pmus[i], out);
+        write_json_pmu(&findings->pmus[i], &json);
 }
 
 static void write_checks(const struct check *checks, struct buffer *out)

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <microhttpd.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "serve/http/gzip.h"
 
 enum {
     CONNECTION_LIMIT = 64,
@@ -47,7 +47,6 @@ struct client {
 struct http_server {
     struct MHD_Daemon *daemon;
     struct client clients[CONNECTION_SLOTS];
-    struct gzip_cache gzip;
     uint64_t evictions;
     bool closed_any; /* in the last run */
 };
@@ -332,8 +331,8 @@ static void answer_with(struct http_server *server, enum exposition format, bool
 void http_answer(struct http_server *server, enum exposition format, const struct buffer *page)
 {
     struct buffer packed = {0};
-    const bool is_packed = !page->failed && count_waiting(server, format, true) > 0 &&
-                           gzip_compress(&server->gzip, page, &packed);
+    const bool is_packed =
+        !page->failed && count_waiting(server, format, true) > 0 && gzip_compress(page, &packed);
 
     make_room_for_page(server);
     answer_with(server, format, false, page->failed ? NULL : page);
@@ -356,6 +355,5 @@ void http_close(struct http_server *server)
         answer_with(server, format, true, NULL);
     }
     MHD_stop_daemon(server->daemon);
-    gzip_cache_free(&server->gzip);
     free(server);
 }

@@ -64,3 +64,6 @@ int listener_open(struct listener *out, const struct listen_address *address, st
 enum exposition negotiate_format(const char *accept);
 
 bool negotiate_gzip(const char *accept_encoding);
+
+/* Replaces `out` with `text` as one gzip member. False when out of memory. */
+bool gzip_compress(const struct buffer *text, struct buffer *out);
