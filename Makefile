@@ -6,8 +6,8 @@ PREFIX ?= /usr/local
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-CORE_PACKAGES := libbpf json-c
-PROGRAM_PACKAGES := $(CORE_PACKAGES) libmicrohttpd zlib ncursesw libcap
+CORE_PACKAGES := libbpf json-c zlib libzstd
+PROGRAM_PACKAGES := $(CORE_PACKAGES) libmicrohttpd gnutls yaml-0.1 libcrypt ncursesw libcap
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
 	-Wold-style-definition -Wwrite-strings -Wcast-qual -Wformat=2 -Wundef -Wvla \

@@ -3,7 +3,7 @@
 SONAME := libcgtally.so.0
 LIBRARY := $(BUILD)/libcgtally.so.$(VERSION)
 LIBRARY_SCRIPT := user/api/libcgtally.map
-LIBRARY_LIBS = $(shell $(PKG_CONFIG) --libs $(CORE_PACKAGES) zlib) -lm
+LIBRARY_LIBS = $(shell $(PKG_CONFIG) --libs $(CORE_PACKAGES)) -lm
 
 .PHONY: library
 library: $(LIBRARY)

@@ -11,7 +11,8 @@ packages_of() {
     case $1 in
     build)
         echo gcc libc6-dev make pkg-config clang libbpf-dev libjson-c-dev libmicrohttpd-dev \
-            libncurses-dev libcap-dev zlib1g-dev
+            libncurses-dev libcap-dev zlib1g-dev libzstd-dev libgnutls28-dev libyaml-dev \
+            libcrypt-dev libpfm4-dev
         if is_ubuntu; then echo linux-tools-generic; else echo bpftool; fi
         ;;
     test)
