@@ -10,9 +10,6 @@
 
 #include "maps.h"
 
-/* Since Linux 6.2. The verifier turns the call into a register move. */
-extern void *bpf_rdonly_cast(const void *address, uint32_t btf_id) __ksym __weak;
-
 #ifndef likely
 #define likely(condition)   __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -30,28 +27,32 @@ static __always_inline struct this_cpu find_this_cpu(void)
     return (struct this_cpu){bpf_map_lookup_elem(&states, &number), number};
 }
 
-static __always_inline uint64_t *state_row(struct cpu_state *state, uint64_t row)
+static __always_inline uint64_t *state_entry(struct cpu_state *state, uint64_t entry)
 {
-    return state->words + row * config.row_words;
+    return state->words + entry * config.entry_words;
 }
 
-static __always_inline uint64_t event_index(uint32_t cpu, uint64_t slot)
+static __always_inline uint64_t perf_events_index(uint32_t cpu, uint64_t index)
 {
-    return (uint64_t)cpu * (config.loaded_slots + config.counted_slots + config.timed_slots) + slot;
+    return (uint64_t)cpu * (config.direct_events + config.helper_events + config.timed_events) +
+           index;
 }
 
-static __always_inline bool can_load_directly(void)
-{
-    return bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast) &&
-           config.direct_loads;
-}
+#ifdef NO_KFUNCS
+#define has_rdonly_cast()                false
+#define bpf_rdonly_cast(address, btf_id) (address)
+#else
+/* Since Linux 6.2. The verifier turns the call into a register move. */
+extern void *bpf_rdonly_cast(const void *address, uint32_t btf_id) __ksym __weak;
+#define has_rdonly_cast() bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)
+#endif
 
 static __always_inline uint64_t load_count(uint64_t address)
 {
     const struct perf_event *event = (const struct perf_event *)address;
     uint64_t count = 0;
 
-    if (can_load_directly()) {
+    if (has_rdonly_cast()) {
         event = bpf_rdonly_cast(event, bpf_core_type_id_kernel(struct perf_event));
         return *(const volatile uint64_t *)&event->count;
     }
@@ -59,123 +60,125 @@ static __always_inline uint64_t load_count(uint64_t address)
     return count;
 }
 
-static __always_inline void advance(uint64_t *row, uint64_t *last, uint64_t word, uint64_t value)
+static __always_inline void advance(uint64_t *entry, uint64_t *last, uint64_t word, uint64_t value)
 {
-    row[word] += value - last[word];
+    entry[word] += value - last[word];
     last[word] = value;
 }
 
 /* The last value stays, so the count reaches a later slice instead of being lost. */
-static __always_inline void note_failed_read(struct cpu_state *state, uint64_t slot)
+static __always_inline void note_failed_read(struct cpu_state *state, uint64_t index)
 {
-    state->failed[state->bank & 1][slot % TALLY_SLOT_LIMIT] = 1;
+    state->failed[state->buffer & 1][index % TALLY_EVENT_LIMIT] = 1;
     state->statistics.failed_reads++;
 }
 
-static __always_inline void add_differences(struct this_cpu cpu, uint64_t *row, uint64_t now)
+static __always_inline void add_differences(struct this_cpu cpu, uint64_t *entry, uint64_t now)
 {
-    const uint64_t *event = state_row(cpu.state, STATE_EVENTS);
-    uint64_t *last = state_row(cpu.state, STATE_LAST);
-    const uint64_t loaded_end = ROW_FIRST_SLOT + config.loaded_slots;
-    const uint64_t counted_end = loaded_end + config.counted_slots;
+    const uint64_t *event = state_entry(cpu.state, STATE_EVENTS);
+    uint64_t *last = state_entry(cpu.state, STATE_LAST);
+    const uint64_t direct_end = ENTRY_FIRST_EVENT + config.direct_events;
+    const uint64_t helper_end = direct_end + config.helper_events;
 
-    advance(row, last, ROW_NS, now);
+    advance(entry, last, ENTRY_NS, now);
     /* An absent event is the rare case: its load yields 0, and a branch would cost the rest. */
-    for (uint64_t word = ROW_FIRST_SLOT; word < loaded_end; word++)
-        advance(row, last, word, load_count(event[word]));
+    for (uint64_t word = ENTRY_FIRST_EVENT; word < direct_end; word++)
+        advance(entry, last, word, load_count(event[word]));
 
-    for (uint64_t word = loaded_end; word < counted_end; word++) {
-        const uint64_t slot = word - ROW_FIRST_SLOT;
+    for (uint64_t word = direct_end; word < helper_end; word++) {
+        const uint64_t index = word - ENTRY_FIRST_EVENT;
 
         if (!event[word])
             continue;
 
-        const uint64_t count = bpf_perf_event_read(&events, event_index(cpu.number, slot));
+        const uint64_t count =
+            bpf_perf_event_read(&perf_events, perf_events_index(cpu.number, index));
 
         if (count >= (uint64_t)-MAX_ERRNO)
-            note_failed_read(cpu.state, slot);
+            note_failed_read(cpu.state, index);
         else
-            advance(row, last, word, count);
+            advance(entry, last, word, count);
     }
 
-    for (uint64_t i = 0; i < config.timed_slots; i++) {
-        const uint64_t word = counted_end + i * TIMED_SLOT_WORDS;
-        const uint64_t slot = counted_end - ROW_FIRST_SLOT + i;
+    for (uint64_t i = 0; i < config.timed_events; i++) {
+        const uint64_t word = helper_end + i * WORDS_WITH_TIMES;
+        const uint64_t index = helper_end - ENTRY_FIRST_EVENT + i;
         struct bpf_perf_event_value value;
 
         if (!event[word])
             continue;
-        if (bpf_perf_event_read_value(&events, event_index(cpu.number, slot), &value,
+        if (bpf_perf_event_read_value(&perf_events, perf_events_index(cpu.number, index), &value,
                                       sizeof(value))) {
-            note_failed_read(cpu.state, slot);
+            note_failed_read(cpu.state, index);
             continue;
         }
-        advance(row, last, word, value.counter);
-        advance(row, last, word + 1, value.enabled);
-        advance(row, last, word + 2, value.running);
+        advance(entry, last, word, value.counter);
+        advance(entry, last, word + 1, value.enabled);
+        advance(entry, last, word + 2, value.running);
     }
 }
 
-static __always_inline uint64_t *find_row(uint64_t bank, const struct row_key *key)
+static __always_inline uint64_t *find_entry(uint64_t buffer, const struct entry_key *key)
 {
     /* One call for each map lets the kernel inline the look-up; the barrier keeps them apart. */
-    if (bank == 0)
-        return bpf_map_lookup_elem(&rows_0, key);
+    if (buffer == 0)
+        return bpf_map_lookup_elem(&entries_0, key);
 
-    uint64_t *row = bpf_map_lookup_elem(&rows_1, key);
+    uint64_t *entry = bpf_map_lookup_elem(&entries_1, key);
 
-    barrier_var(row);
-    return row;
+    barrier_var(entry);
+    return entry;
 }
 
 /*
- * Gives the open slice's owner a row, if there is room. This and the other slow paths are not
- * static, since the verifier would then read them again for every way that leads there, and that is
- * most of start-up.
+ * Gives the open slice's owner an entry, if there is room. This and the other slow paths are not
+ * static, since the verifier would then read them again for every path that leads there, and that
+ * is most of start-up.
  */
-__noinline int32_t make_row(void)
+__noinline int32_t make_entry(void)
 {
     const struct this_cpu cpu = find_this_cpu();
 
     if (!cpu.state)
         return 0;
 
-    const uint64_t bank = cpu.state->bank & 1;
-    const struct row_key key = {cpu.state->owner_id, cpu.number};
-    uint64_t *blank = state_row(cpu.state, STATE_BLANK);
+    const uint64_t buffer = cpu.state->buffer & 1;
+    const struct entry_key key = {cpu.state->owner_id, cpu.number};
+    uint64_t *blank = state_entry(cpu.state, STATE_BLANK);
 
     /* With the parent's id, a cgroup whose name was lost still counts in the right place. */
-    blank[ROW_PARENT_ID] = parent_id_of((const struct cgroup *)cpu.state->owner_address);
-    if (bpf_map_update_elem(bank ? (void *)&rows_1 : (void *)&rows_0, &key, blank, BPF_NOEXIST))
+    blank[ENTRY_PARENT_ID] = parent_id_of((const struct cgroup *)cpu.state->owner_address);
+    if (bpf_map_update_elem(buffer ? (void *)&entries_1 : (void *)&entries_0, &key, blank,
+                            BPF_NOEXIST))
         return 0;
-    __sync_fetch_and_add(&signals.rows[bank], 1);
-    if (signals.rows[bank] >= config.wake_at_rows && !signals.filling) {
+    __sync_fetch_and_add(&signals.entries[buffer], 1);
+    if (signals.entries[buffer] >= config.wake_at_entries && !signals.filling) {
         signals.filling = 1;
         wake_user_space();
     }
     return 0;
 }
 
-/* The row of the open slice's owner. */
-static __always_inline uint64_t *owners_row(struct this_cpu cpu)
+/* The entry of the open slice's owner. */
+static __always_inline uint64_t *owners_entry(struct this_cpu cpu)
 {
     struct cpu_state *state = cpu.state;
-    const uint64_t bank = state->bank & 1;
+    const uint64_t buffer = state->buffer & 1;
 
     if (state->owner_id == TALLY_IDLE_ID)
-        return state_row(state, STATE_IDLE + bank);
+        return state_entry(state, STATE_IDLE + buffer);
 
-    const struct row_key key = {state->owner_id, cpu.number};
-    uint64_t *row = find_row(bank, &key);
+    const struct entry_key key = {state->owner_id, cpu.number};
+    uint64_t *entry = find_entry(buffer, &key);
 
-    if (likely(row))
-        return row;
-    make_row();
-    row = find_row(bank, &key);
-    if (row)
-        return row;
+    if (likely(entry))
+        return entry;
+    make_entry();
+    entry = find_entry(buffer, &key);
+    if (entry)
+        return entry;
     state->statistics.overflow_slices++;
-    return state_row(state, STATE_OVERFLOW + bank);
+    return state_entry(state, STATE_OVERFLOW + buffer);
 }
 
 static __always_inline const struct cgroup *v1_cgroup(const struct task_struct *task,
@@ -234,7 +237,7 @@ __noinline int32_t begin_slice(bool discard)
 
     if (!cpu.state)
         return 0;
-    add_differences(cpu, discard ? state_row(cpu.state, STATE_DISCARDED) : owners_row(cpu),
+    add_differences(cpu, discard ? state_entry(cpu.state, STATE_DISCARDED) : owners_entry(cpu),
                     bpf_ktime_get_ns());
     open_slice(cpu.state, owner_of(cpu.state, task, false));
     cpu.state->task = (uint64_t)task;
@@ -254,7 +257,7 @@ static __always_inline void hand_over(struct this_cpu cpu, const struct task_str
 
     const uint64_t now = bpf_ktime_get_ns();
 
-    add_differences(cpu, owners_row(cpu), now);
+    add_differences(cpu, owners_entry(cpu), now);
     open_slice(state, owner);
     state->statistics.charges++;
     if (config.times_charges && unlikely(state->until_sample-- == 0)) {

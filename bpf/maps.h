@@ -12,12 +12,12 @@
 const volatile struct tally_config config = {0};
 struct tally_signals signals = {0};
 
-/* At cpu * slots + slot. */
+/* At perf_events_index(). */
 struct {
     __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
     __uint(key_size, sizeof(uint32_t));
     __uint(value_size, sizeof(uint32_t));
-} events SEC(".maps");
+} perf_events SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -26,24 +26,24 @@ struct {
     __uint(value_size, sizeof(struct cpu_state));
 } states SEC(".maps");
 
-/* A row is made when a cgroup first leaves a CPU, and deleted when it is read. */
-struct row_bank {
+/* An entry is made when a cgroup first leaves a CPU, and deleted when it is read. */
+struct entry_buffer {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(key_size, sizeof(struct row_key));
+    __uint(key_size, sizeof(struct entry_key));
     __uint(value_size, sizeof(uint64_t));
-} rows_0 SEC(".maps"), rows_1 SEC(".maps");
+} entries_0 SEC(".maps"), entries_1 SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-} notices SEC(".maps");
+} cgroup_events SEC(".maps");
 
 /* If the buffer is too full for this, user space has been woken already. */
 static __always_inline void wake_user_space(void)
 {
-    uint64_t kind = NOTICE_WAKE;
+    uint64_t kind = CGROUP_EVENT_NONE;
 
-    bpf_ringbuf_output(&notices, &kind, sizeof(kind), BPF_RB_FORCE_WAKEUP);
+    bpf_ringbuf_output(&cgroup_events, &kind, sizeof(kind), BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline uint64_t parent_id_of(const struct cgroup *cgroup)

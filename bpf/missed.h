@@ -62,7 +62,7 @@ __noinline int32_t meet_other_task(uint64_t moved_to)
 }
 
 /* `task` is the one that runs. */
-static __always_inline void notice_missed_switch(const struct cpu_state *state,
+static __always_inline void detect_missed_switch(const struct cpu_state *state,
                                                  const struct task_struct *task,
                                                  const struct cgroup *moved_to)
 {
@@ -76,7 +76,7 @@ static __always_inline struct last_move *last_move_of(int64_t pid)
 }
 
 /* The same for a task that has just moved itself: only its move before tells where it was. */
-static __always_inline void notice_missed_switch_before_move(struct cpu_state *state,
+static __always_inline void detect_missed_switch_before_move(struct cpu_state *state,
                                                              const struct task_struct *task)
 {
     const int64_t pid = BPF_CORE_READ(task, pid);

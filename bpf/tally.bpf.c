@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The programs: two hooks to choose from, cgroups' names, and `control`. */
-#include "describe.h"
-#include "events.h"
 #include "missed.h"
+#include "perf_events.h"
+#include "probe.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -13,7 +13,7 @@ static __always_inline void switch_tasks(const struct task_struct *previous,
 
     if (cpu.state && cpu.state->counting) {
         cpu.state->statistics.switches++;
-        notice_missed_switch(cpu.state, previous, NULL);
+        detect_missed_switch(cpu.state, previous, NULL);
         hand_over(cpu, next, typed);
     }
 }
@@ -49,13 +49,13 @@ static __always_inline uint32_t follow_move(const uint64_t *arguments)
         return 0;
     if (cpu.state && cpu.state->counting) {
         if (task == mover)
-            notice_missed_switch_before_move(cpu.state, mover);
+            detect_missed_switch_before_move(cpu.state, mover);
         else
-            notice_missed_switch(cpu.state, mover, destination);
+            detect_missed_switch(cpu.state, mover, destination);
         begin_slice(false);
     }
 
-    /* Another CPU's counters cannot be read from here; user space can have it settle. */
+    /* Another CPU's counters cannot be read from here; user space has it resynchronise. */
     const bool runs_elsewhere = task != mover && bpf_core_field_exists(task->on_cpu) &&
                                 BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
     const bool has_threads = whole_process && BPF_CORE_READ(task, signal, nr_threads) > 1;
@@ -69,90 +69,92 @@ static __always_inline uint32_t follow_move(const uint64_t *arguments)
 }
 
 /* The tracepoint's own path is cut at 1,024 bytes; a parent's id and a name never are. */
-static __always_inline int32_t announce(enum notice_kind kind, const uint64_t *arguments)
+static __always_inline int32_t emit_cgroup_event(enum cgroup_event_kind kind,
+                                                 const uint64_t *arguments)
 {
     const struct cgroup *cgroup = (const struct cgroup *)arguments[0];
 
     if (BPF_CORE_READ(cgroup, root, hierarchy_id) != config.hierarchy_id)
         return 0;
 
-    struct notice notice = {
+    struct cgroup_event event = {
         .kind = kind,
         .id = BPF_CORE_READ(cgroup, kn, id),
         .parent_id = parent_id_of(cgroup),
         .time_ns = bpf_ktime_get_ns(),
     };
-    const int64_t name_size = bpf_probe_read_kernel_str(notice.name, sizeof(notice.name),
-                                                        BPF_CORE_READ(cgroup, kn, name));
+    const int64_t name_size =
+        bpf_probe_read_kernel_str(event.name, sizeof(event.name), BPF_CORE_READ(cgroup, kn, name));
 
     if (name_size <= 0 || name_size > TALLY_NAME_SIZE ||
-        bpf_ringbuf_output(&notices, &notice, offsetof(struct notice, name) + name_size, 0))
-        __sync_fetch_and_add(&signals.lost_notices, 1);
+        bpf_ringbuf_output(&cgroup_events, &event, offsetof(struct cgroup_event, name) + name_size,
+                           0))
+        __sync_fetch_and_add(&signals.lost_cgroup_events, 1);
     return 0;
 }
 
-SEC("raw_tp")
+SEC("raw_tp/cgroup_mkdir")
 int32_t cgtally_mkdir(const uint64_t *arguments)
 {
-    return announce(NOTICE_BORN, arguments);
+    return emit_cgroup_event(CGROUP_EVENT_MKDIR, arguments);
 }
 
-SEC("raw_tp")
+SEC("raw_tp/cgroup_rmdir")
 int32_t cgtally_rmdir(const uint64_t *arguments)
 {
-    return announce(NOTICE_DIED, arguments);
+    return emit_cgroup_event(CGROUP_EVENT_RMDIR, arguments);
 }
 
 /* Only cgroup v1 can rename. */
-SEC("raw_tp")
+SEC("raw_tp/cgroup_rename")
 int32_t cgtally_rename(const uint64_t *arguments)
 {
-    return announce(NOTICE_RENAMED, arguments);
+    return emit_cgroup_event(CGROUP_EVENT_RENAME, arguments);
 }
 
-/* Never attached, and loaded only where there is doubt. Returns enum kernel_fact. */
+/* Never attached, and loaded only where there is doubt. Returns enum kernel_feature. */
 SEC("raw_tp")
-uint32_t cgtally_facts(const uint64_t *arguments)
+uint32_t cgtally_probe(const uint64_t *arguments)
 {
     const struct task_struct *task = current_task();
     const struct this_cpu cpu = find_this_cpu();
 
-    return cpu.state && find_hierarchy(cpu.state, task) ? describe_kernel(cpu.state, task) : 0;
+    return cpu.state && find_hierarchy(cpu.state, task) ? probe_features(cpu.state, task) : 0;
 }
 
-static __always_inline uint32_t obey(uint64_t request, uint64_t argument)
+static __always_inline uint32_t handle_command(uint64_t command, uint64_t argument)
 {
-    const bool starts = request == CONTROL_START;
+    const bool starts = command == CONTROL_START;
     const struct task_struct *task = current_task();
     const struct this_cpu cpu = find_this_cpu();
 
     if (!cpu.state)
         return 0;
-    if (request == CONTROL_EVENT_ID) {
+    if (command == CONTROL_EVENT_ID) {
         const struct perf_event *event = event_at(cpu.number, argument);
 
         return (uint32_t)BPF_CORE_READ(event, id);
     }
     if (starts)
         find_events(cpu);
-    else if (cpu.state->counting && (request != CONTROL_SETTLE || config.sees_every_switch))
-        notice_missed_switch(cpu.state, task, NULL);
+    else if (cpu.state->counting && (command != CONTROL_RESYNC || config.sees_every_switch))
+        detect_missed_switch(cpu.state, task, NULL);
     if (starts || cpu.state->counting) {
         begin_slice(starts);
-        cpu.state->counting = request != CONTROL_STOP;
+        cpu.state->counting = command != CONTROL_STOP;
     }
-    if (request == CONTROL_FLUSH)
-        cpu.state->bank = argument & 1;
+    if (command == CONTROL_FLUSH)
+        cpu.state->buffer = argument & 1;
     return 0;
 }
 
 /*
  * Attached to cgroup_attach_task and cgroup_transfer_tasks, whose first argument is a cgroup. User
- * space runs it on a CPU with NULL there, then an enum control_request and its argument. The two
+ * space runs it on a CPU with NULL there, then an enum control_command and its argument. The two
  * jobs need the same slow paths, which one program has verified only once.
  */
-SEC("raw_tp")
+SEC("raw_tp/cgroup_attach_task")
 uint32_t cgtally_control(const uint64_t *arguments)
 {
-    return arguments[0] ? follow_move(arguments) : obey(arguments[1], arguments[2]);
+    return arguments[0] ? follow_move(arguments) : handle_command(arguments[1], arguments[2]);
 }

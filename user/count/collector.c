@@ -10,7 +10,7 @@
 #include "count/hotplug.h"
 #include "count/source_set.h"
 
-/* Without BPF's notices the mount is scanned, for at most a fiftieth of the time. */
+/* Without BPF's cgroup events the mount is scanned, for at most a fiftieth of the time. */
 #define SHORTEST_SCAN_PAUSE_NS (100 * NS_PER_MS)
 #define SCAN_PAUSE_FACTOR      50
 
@@ -24,7 +24,8 @@ struct collector {
 
     bool *enabled; /* by counter */
     bool started;  /* some counter is */
-    uint64_t window_start_ns;
+    uint64_t span_start_ns;
+    uint64_t uncovered_ns; /* of the snapshot's spans */
 
     int poll_fd, timer_fd;
     uint64_t timer_ns, next_scan_ns;
@@ -52,7 +53,7 @@ static void begin_snapshot(struct collector *collector, uint64_t start_ns)
 {
     snapshot_clear(&collector->snapshot);
     collector->snapshot.start_ns = start_ns;
-    collector->context.uncovered_ns = 0;
+    collector->uncovered_ns = 0;
     for (uint32_t i = 0; i < collector->options.counter_count; i++) {
         const struct counter_setup *setup = &collector->context.setups[i];
 
@@ -81,26 +82,26 @@ static void blank_readings(struct snapshot *snapshot, uint32_t counter, size_t f
 }
 
 /* A counter that is off while others are on keeps running; its differences are dropped here. */
-static void book_window(struct collector *collector)
+static void account_span(struct collector *collector, const struct span *span, size_t first_cell)
 {
     struct snapshot *snapshot = &collector->snapshot;
-    const struct source_context *context = &collector->context;
 
-    snapshot->active_ns += context->window_ns;
+    snapshot->active_ns += span->length_ns;
+    collector->uncovered_ns += span->uncovered_ns;
     for (uint32_t i = 0; i < snapshot->counter_count; i++) {
         const struct counter *counter = &collector->options.counters[i];
         struct counter_state *state = &snapshot->counters[i];
 
         if (!collector->enabled[i] || state->status == COUNTER_UNSUPPORTED) {
-            blank_readings(snapshot, i, context->first_new_cell, snapshot->cells.count);
+            blank_readings(snapshot, i, first_cell, snapshot->cells.count);
             continue;
         }
         state->status = COUNTER_COUNTED;
         if (counter->level)
-            blank_readings(snapshot, i, 0, context->first_new_cell);
+            blank_readings(snapshot, i, 0, first_cell);
         if (state->split == SPLIT_EVERYWHERE) {
             state->value = counter->key.config[0] == TOOL_DURATION_TIME
-                               ? state->value + context->window_ns
+                               ? state->value + span->length_ns
                                : counter->constant;
         }
     }
@@ -124,7 +125,7 @@ static int refresh_tree(struct collector *collector, struct error *err)
     if (!collector->set.uses_bpf)
         return scan_cgroups(collector, err);
 
-    const int result = for_all_sources(collector, hear, err);
+    const int result = for_all_sources(collector, poll_events, err);
 
     return result < 0 ? result : for_all_sources(collector, follow_tree, err);
 }
@@ -132,23 +133,26 @@ static int refresh_tree(struct collector *collector, struct error *err)
 /* Adds to the snapshot all that was counted until now, which is returned through `end_ns`. */
 static int gather(struct collector *collector, uint64_t *end_ns, struct error *err)
 {
-    struct source_context *context = &collector->context;
-
-    context->first_new_cell = collector->snapshot.cells.count;
-
+    const size_t first_cell = collector->snapshot.cells.count;
     int result = collector->started ? for_all_sources(collector, mark, err) : 0;
 
     *end_ns = clock_now_ns();
-    context->window_ns = *end_ns - collector->window_start_ns;
-    collector->window_start_ns = *end_ns;
+
+    struct span span = {.length_ns = *end_ns - collector->span_start_ns};
+
+    collector->span_start_ns = *end_ns;
     /* After the mark, so that the tree has every cgroup that has a count. */
     if (result == 0)
         result = refresh_tree(collector, err);
     if (result < 0 || !collector->started)
         return result;
-    result = for_all_sources(collector, collect, err);
+    for (size_t i = 0; i < collector->set.count && result == 0; i++) {
+        struct source *source = collector->set.sources[i];
+
+        result = source->operations->collect ? source->operations->collect(source, &span, err) : 0;
+    }
     if (result == 0)
-        book_window(collector);
+        account_span(collector, &span, first_cell);
     return result;
 }
 
@@ -157,14 +161,14 @@ static int start_sources(struct collector *collector, struct error *err)
     int result = refresh_tree(collector, err);
 
     collector->started = true;
-    collector->window_start_ns = clock_now_ns();
+    collector->span_start_ns = clock_now_ns();
     for (size_t i = 0; i < collector->set.count && result == 0; i++) {
         struct source *source = collector->set.sources[i];
 
         result = source->operations->start(source, err);
-        /* The window runs from the last counter's start to the last counter's mark. */
+        /* The span runs from the last counter's start to the last counter's mark. */
         if (source->operations->mark)
-            collector->window_start_ns = clock_now_ns();
+            collector->span_start_ns = clock_now_ns();
     }
     return result;
 }
@@ -354,7 +358,7 @@ int collector_service(struct collector *collector, struct error *err)
 
     take_back_snapshot(collector);
 
-    int result = for_all_sources(collector, hear, err);
+    int result = for_all_sources(collector, poll_events, err);
 
     if (result == 0)
         result = for_all_sources(collector, service, err);
@@ -368,8 +372,11 @@ int collector_service(struct collector *collector, struct error *err)
         result = set_timer(collector, err);
     if (result < 0)
         return result;
-    return collector->context.wants_snapshot ||
-           (watch && clock_now_ns() >= cgroup_watch_retirement_due(watch));
+    for (size_t i = 0; i < collector->set.count; i++) {
+        if (collector->set.sources[i]->wants_snapshot)
+            return 1;
+    }
+    return watch && clock_now_ns() >= cgroup_watch_retirement_due(watch);
 }
 
 int collector_take(struct collector *collector, const struct snapshot **out, struct error *err)
@@ -394,8 +401,9 @@ int collector_take(struct collector *collector, const struct snapshot **out, str
     if (result < 0)
         return result;
     snapshot->end_wall_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - snapshot->end_ns);
-    snapshot->covered_ns = snapshot->active_ns - MIN(context->uncovered_ns, snapshot->active_ns);
-    context->wants_snapshot = false;
+    snapshot->covered_ns = snapshot->active_ns - MIN(collector->uncovered_ns, snapshot->active_ns);
+    for (size_t i = 0; i < collector->set.count; i++)
+        collector->set.sources[i]->wants_snapshot = false;
     collector->handed_out = true;
     *out = snapshot;
     return 0;

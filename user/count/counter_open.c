@@ -27,11 +27,11 @@ union counter_attr {
     } tail;
 };
 
-static int open_with_config3(const struct perf_event_attr *attr, uint64_t config3, struct site site,
-                             int group_fd)
+static int open_with_config3(const struct perf_event_attr *attr, uint64_t config3,
+                             struct perf_target target, int group_fd)
 {
     const uint64_t flags =
-        PERF_FLAG_FD_CLOEXEC | (site.kind == SITE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+        PERF_FLAG_FD_CLOEXEC | (target.kind == PERF_TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
     /* The kernel writes to it when it finds the size too large. */
     union counter_attr copy = {.fields = *attr};
 
@@ -39,39 +39,40 @@ static int open_with_config3(const struct perf_event_attr *attr, uint64_t config
     if (config3)
         copy.fields.size = sizeof(copy);
 
-    const int64_t fd = syscall(SYS_perf_event_open, &copy,
-                               site.kind == SITE_CPU || site.kind == SITE_UNCORE ? -1 : site.target,
-                               (int32_t)site.cpu, group_fd, flags);
+    const int64_t fd = syscall(
+        SYS_perf_event_open, &copy,
+        target.kind == PERF_TARGET_CPU || target.kind == PERF_TARGET_UNCORE ? -1 : target.pid,
+        (int32_t)target.cpu, group_fd, flags);
 
     return fd < 0 ? -errno : (int)fd;
 }
 
-int perf_open(const struct perf_event_attr *attr, struct site site, int group_fd)
+int perf_open(const struct perf_event_attr *attr, struct perf_target target, int group_fd)
 {
-    return open_with_config3(attr, 0, site, group_fd);
+    return open_with_config3(attr, 0, target, group_fd);
 }
 
 bool counter_belongs_at(const struct source_context *context, enum counter_source source,
-                        uint32_t counter, struct site site)
+                        uint32_t counter, struct perf_target target)
 {
     const struct counter *planned = &context->options->counters[counter];
 
     if (!source_counts(context, source, counter) ||
-        planned->host_only != (site.kind == SITE_UNCORE))
+        planned->host_only != (target.kind == PERF_TARGET_UNCORE))
         return false;
-    if (site.kind == SITE_THREAD)
+    if (target.kind == PERF_TARGET_THREAD)
         return true;
-    return cpu_set_has(&planned->cpus, site.cpu) &&
+    return cpu_set_has(&planned->cpus, target.cpu) &&
            (planned->host_only || context->options->target != TARGET_TASKS);
 }
 
 size_t counters_at(const struct source_context *context, enum counter_source source,
-                   struct site site)
+                   struct perf_target target)
 {
     size_t count = 0;
 
     for (uint32_t i = 0; i < context->options->counter_count; i++)
-        count += counter_belongs_at(context, source, i, site);
+        count += counter_belongs_at(context, source, i, target);
     return count;
 }
 
@@ -117,7 +118,7 @@ static bool means_refused(int result)
 }
 
 static int open_as(const struct source_context *context, uint32_t counter,
-                   struct perf_event_attr attr, struct site site, int group_fd)
+                   struct perf_event_attr attr, struct perf_target target, int group_fd)
 {
     const bool leads = group_fd < 0;
 
@@ -126,20 +127,21 @@ static int open_as(const struct source_context *context, uint32_t counter,
     attr.disabled = leads;
     attr.pinned &= leads;
     attr.exclusive &= leads;
-    attr.inherit = site.kind == SITE_THREAD;
-    attr.enable_on_exec = leads && site.kind == SITE_THREAD && context->options->start_at_exec;
-    return open_with_config3(&attr, context->options->counters[counter].key.config[3], site,
+    attr.inherit = target.kind == PERF_TARGET_THREAD;
+    attr.enable_on_exec =
+        leads && target.kind == PERF_TARGET_THREAD && context->options->start_at_exec;
+    return open_with_config3(&attr, context->options->counters[counter].key.config[3], target,
                              group_fd);
 }
 
 /* Gives up one nicety that may be the cause of `result`. False when none is left. */
-static bool relax(struct counter_setup *setup, const struct counter *planned, struct site site,
-                  int result)
+static bool relax(struct counter_setup *setup, const struct counter *planned,
+                  struct perf_target target, int result)
 {
     struct perf_event_attr *attr = &setup->attr;
 
     if (means_refused(result)) {
-        if (site.kind != SITE_THREAD || attr->exclude_kernel || attr->exclude_user)
+        if (target.kind != PERF_TARGET_THREAD || attr->exclude_kernel || attr->exclude_user)
             return false;
         attr->exclude_kernel = attr->exclude_hv = 1;
         setup->user_only = true;
@@ -159,14 +161,14 @@ static bool relax(struct counter_setup *setup, const struct counter *planned, st
     return false;
 }
 
-static int open_relaxing(struct source_context *context, uint32_t counter, struct site site,
-                         int group_fd)
+static int open_relaxing(struct source_context *context, uint32_t counter,
+                         struct perf_target target, int group_fd)
 {
     struct counter_setup trial = context->setups[counter];
-    int fd = open_as(context, counter, trial.attr, site, group_fd);
+    int fd = open_as(context, counter, trial.attr, target, group_fd);
 
-    while (fd < 0 && relax(&trial, &context->options->counters[counter], site, fd))
-        fd = open_as(context, counter, trial.attr, site, group_fd);
+    while (fd < 0 && relax(&trial, &context->options->counters[counter], target, fd))
+        fd = open_as(context, counter, trial.attr, target, group_fd);
     if (fd >= 0)
         context->setups[counter] = trial;
     /* If it cannot be had at user level either, the cause is the privilege. */
@@ -198,14 +200,14 @@ static const char *reason_for(int result)
 }
 
 /* The first opening: settles the counter's bits, its group and whether it is supported. */
-static int open_first(struct source_context *context, uint32_t counter, struct site site,
+static int open_first(struct source_context *context, uint32_t counter, struct perf_target target,
                       int group_fd)
 {
     const struct counter *planned = &context->options->counters[counter];
-    int fd = open_relaxing(context, counter, site, group_fd);
+    int fd = open_relaxing(context, counter, target, group_fd);
 
     if (means_unsupported(fd) && group_fd >= 0 && !planned->needs_group) {
-        fd = open_relaxing(context, counter, site, -1);
+        fd = open_relaxing(context, counter, target, -1);
         if (fd >= 0 && context->options->counters[planned->leader].weak) {
             log_printf(context->options->log, LOG_LEVEL_DEBUG,
                        "%s does not fit its group, and is counted apart", planned->name);
@@ -222,15 +224,15 @@ static int open_first(struct source_context *context, uint32_t counter, struct s
     return fd;
 }
 
-static int explain_failure(const struct source_context *context, uint32_t counter, struct site site,
-                           int result, struct error *err)
+static int explain_failure(const struct source_context *context, uint32_t counter,
+                           struct perf_target target, int result, struct error *err)
 {
     const char *name = context->options->counters[counter].name;
 
-    if (site.kind == SITE_THREAD)
-        result = error_system(err, -result, "cannot open %s for process %d", name, site.target);
+    if (target.kind == PERF_TARGET_THREAD)
+        result = error_system(err, -result, "cannot open %s for process %d", name, target.pid);
     else
-        result = error_system(err, -result, "cannot open %s on CPU %u", name, site.cpu);
+        result = error_system(err, -result, "cannot open %s on CPU %u", name, target.cpu);
     if (means_refused(result))
         privileges_explain_perf(&context->options->roots, err);
     else if (result == -EMFILE)
@@ -240,41 +242,41 @@ static int explain_failure(const struct source_context *context, uint32_t counte
     return result;
 }
 
-static bool site_is_gone(const struct counter_setup *setup, struct site site, int result)
+static bool target_is_gone(const struct counter_setup *setup, struct perf_target target, int result)
 {
-    if (site.kind == SITE_THREAD)
+    if (target.kind == PERF_TARGET_THREAD)
         return result == -ESRCH;
     return setup->has_opened &&
-           (result == -ENODEV || (site.kind == SITE_CGROUP && result == -ENOENT));
+           (result == -ENODEV || (target.kind == PERF_TARGET_CGROUP && result == -ENOENT));
 }
 
-int counters_open(struct source_context *context, enum counter_source source, struct site site,
-                  int *fds, struct error *err)
+int counters_open(struct source_context *context, enum counter_source source,
+                  struct perf_target target, int *fds, struct error *err)
 {
     for (uint32_t i = 0; i < context->options->counter_count; i++)
         fds[i] = -1;
-    return counters_reopen(context, source, site, fds, err);
+    return counters_reopen(context, source, target, fds, err);
 }
 
-int counters_reopen(struct source_context *context, enum counter_source source, struct site site,
-                    int *fds, struct error *err)
+int counters_reopen(struct source_context *context, enum counter_source source,
+                    struct perf_target target, int *fds, struct error *err)
 {
     for (uint32_t i = 0; i < context->options->counter_count; i++) {
         const struct counter_setup *setup = &context->setups[i];
 
-        if (fds[i] >= 0 || !counter_belongs_at(context, source, i, site))
+        if (fds[i] >= 0 || !counter_belongs_at(context, source, i, target))
             continue;
 
         const int fd = setup->has_opened
-                           ? open_as(context, i, setup->attr, site, fds[setup->leader])
-                           : open_first(context, i, site, fds[setup->leader]);
+                           ? open_as(context, i, setup->attr, target, fds[setup->leader])
+                           : open_first(context, i, target, fds[setup->leader]);
 
         if (fd >= 0) {
             fds[i] = fd;
         } else if (!setup->unsupported[0]) {
             counters_close(context, fds);
-            return site_is_gone(setup, site, fd) ? -ESRCH
-                                                 : explain_failure(context, i, site, fd, err);
+            return target_is_gone(setup, target, fd) ? -ESRCH
+                                                     : explain_failure(context, i, target, fd, err);
         }
     }
     return 0;

@@ -23,14 +23,18 @@ struct source_context {
     struct cpu_set online;
     struct cgroup_watch *watch; /* NULL unless the target is TARGET_CGROUPS */
     struct snapshot *snapshot;  /* the one being filled */
-    uint64_t uncovered_ns;      /* of that snapshot's active time, under a budget */
-    uint64_t window_ns;         /* the length of the window that is being collected */
-    bool wants_snapshot;
-    bool bpf_was_tried; /* the counters opened, so a failure after that is BPF's own */
-    /* Since the last collect, cgroups without a cell from this index on are known not to have run.
-     */
-    bool knows_who_ran;
-    size_t first_new_cell;
+};
+
+typedef ARRAY(uint64_t) cgroup_ids;
+
+/*
+ * The time between two reads of the sources; a snapshot holds one span or more. It passes through
+ * every source's `collect`, in order, and is all that one learns of another.
+ */
+struct span {
+    uint64_t length_ns;
+    uint64_t uncovered_ns; /* the part of it that lay between a budget's windows */
+    const cgroup_ids *ran; /* every cgroup whose own tasks ran, or NULL if that is not known */
 };
 
 /* Each source's own state starts with this. An operation that it does not need is NULL. */
@@ -39,24 +43,26 @@ struct source {
     struct source_context *context;
     int fd;               /* readable when `service` has work, or -1 */
     uint64_t deadline_ns; /* when `service` has work, or TIME_NEVER */
+    bool wants_snapshot;  /* set by `service`, cleared by the collector */
+    bool events_opened;   /* after a failure to open: it was not the perf events that failed */
 };
 
 struct source_operations {
-    /* Opens a window. What happened before it is not counted. */
+    /* Takes a baseline. What happened before it is not counted. */
     int (*start)(struct source *source, struct error *err);
     /*
      * Between them these two add to the snapshot what was counted since the start or the last
-     * time. All sources mark first, and quickly, so that their windows end together.
+     * time. All sources mark first, and quickly, so that their spans end together.
      */
     int (*mark)(struct source *source, struct error *err);
-    int (*collect)(struct source *source, struct error *err);
+    int (*collect)(struct source *source, struct span *span, struct error *err);
     /* Comes right after a collect. */
     int (*stop)(struct source *source, struct error *err);
     /* A CPU's counters do not outlive its going offline. These come right after a collect too. */
     void (*drop_cpu)(struct source *source, uint32_t cpu);
     int (*add_cpu)(struct source *source, uint32_t cpu, struct error *err);
-    /* Applies the kernel's notices to the tree. */
-    int (*hear)(struct source *source, struct error *err);
+    /* Applies the kernel's cgroup events to the tree. */
+    int (*poll_events)(struct source *source, struct error *err);
     /* Looks at the tree's changes, which it may have seen before. */
     int (*follow_tree)(struct source *source, struct error *err);
     int (*service)(struct source *source, struct error *err);
@@ -77,7 +83,8 @@ static inline void *source_new(struct source **out, size_t size,
 {
     *out = calloc(1, size);
     if (*out)
-        **out = (struct source){operations, context, -1, TIME_NEVER};
+        **out = (struct source){
+            .operations = operations, .context = context, .fd = -1, .deadline_ns = TIME_NEVER};
     return *out;
 }
 

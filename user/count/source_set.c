@@ -74,12 +74,12 @@ static int open_bpf(struct source_set *set, struct source_context *context, stru
 }
 
 /* Only if the counters themselves opened: otherwise read() would fail in the same way. */
-static bool can_fall_back(const struct source_context *context, int result, const struct error *err)
+static bool can_fall_back(const struct source_set *set, const struct collector_options *options,
+                          int result, const struct error *err)
 {
-    const struct collector_options *options = context->options;
-
-    return options->may_fall_back && options->hook == HOOK_AUTO && context->bpf_was_tried &&
-           err->kind == ERROR_SYSTEM && result != -ENOMEM && result != -EMFILE;
+    return options->may_fall_back && options->hook == HOOK_AUTO && set->count > 0 &&
+           set->sources[0]->events_opened && err->kind == ERROR_SYSTEM && result != -ENOMEM &&
+           result != -EMFILE;
 }
 
 static int open_kernel_sources(struct source_set *set, struct source_context *context,
@@ -89,7 +89,7 @@ static int open_kernel_sources(struct source_set *set, struct source_context *co
     const bool wants_bpf = plan_has(options, SOURCE_BPF, false);
     int result = wants_bpf ? open_bpf(set, context, err) : 0;
 
-    if (result < 0 && can_fall_back(context, result, err)) {
+    if (result < 0 && can_fall_back(set, options, result, err)) {
         error_hint(err, "counting with the kernel's cgroup events and read() instead: that takes a "
                         "descriptor for each event, CPU and cgroup, adds microseconds to a context "
                         "switch, and misses short-lived cgroups");
@@ -131,7 +131,7 @@ int source_set_open(struct source_set *set, struct source_context *context, stru
                    context->watch->mount.path);
     }
     result = add_source(set, cgroup_times_open, context, err);
-    /* BPF is listening by now, so no birth falls between the scan and its notices. */
+    /* BPF is listening by now, so no birth falls between the scan and its cgroup events. */
     return result < 0 ? result : cgroup_watch_scan(context->watch, 0, err);
 }
 

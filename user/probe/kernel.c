@@ -13,11 +13,12 @@ enum {
 
 static int open_event(void *context, const struct perf_event_attr *attr, uint32_t cpu, int group_fd)
 {
-    const struct site site = cpu == PROBE_THIS_THREAD ? (struct site){SITE_THREAD, CPU_ANY, 0}
-                                                      : (struct site){SITE_CPU, cpu, -1};
+    const struct perf_target target = cpu == PROBE_THIS_THREAD
+                                          ? (struct perf_target){PERF_TARGET_THREAD, CPU_ANY, 0}
+                                          : (struct perf_target){PERF_TARGET_CPU, cpu, -1};
 
     (void)context;
-    return perf_open(attr, site, group_fd);
+    return perf_open(attr, target, group_fd);
 }
 
 static void close_event(void *context, int fd)

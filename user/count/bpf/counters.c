@@ -12,9 +12,9 @@
 
 enum {
     /* A quarter of it wakes the reader, so it need only outlast the reader's delay. */
-    DEFAULT_ROWS_PER_CPU = 1 << 13,
-    DEFAULT_ROWS_AT_LEAST = 1 << 16,
-    DEFAULT_ROWS_AT_MOST = 1 << 20,
+    DEFAULT_ENTRIES_PER_CPU = 1 << 13,
+    DEFAULT_ENTRIES_AT_LEAST = 1 << 16,
+    DEFAULT_ENTRIES_AT_MOST = 1 << 20,
     DEFAULT_NAME_BUFFER = 1 << 20,
 };
 
@@ -32,7 +32,7 @@ static int open_cpu(struct bpf_counters *counters, uint32_t cpu, struct error *e
     counted->times = counted->totals + count;
 
     const int result =
-        counters_open(counters->context, SOURCE_BPF, site_on(cpu), counted->fds, err);
+        counters_open(counters->context, SOURCE_BPF, cpu_target(cpu), counted->fds, err);
 
     if (result == 0)
         cpu_set_add(&counters->open, cpu);
@@ -56,11 +56,11 @@ static int open_all_cpus(struct bpf_counters *counters, struct error *err)
     if (cpu_set_count(&cpus) == 0 || counters->cpu_limit == 0)
         return error_input(err, "none of the CPUs to count is online");
     counters->by_cpu = calloc(counters->cpu_limit, sizeof(*counters->by_cpu));
-    counters->slots = calloc(context->options->counter_count + 1, sizeof(*counters->slots));
-    if (!counters->by_cpu || !counters->slots)
+    counters->layouts = calloc(context->options->counter_count + 1, sizeof(*counters->layouts));
+    if (!counters->by_cpu || !counters->layouts)
         return error_no_memory(err);
     CPU_SET_FOR_EACH(cpu, &cpus)
-        descriptors += counters_at(context, SOURCE_BPF, site_on(cpu));
+        descriptors += counters_at(context, SOURCE_BPF, cpu_target(cpu));
 
     int result = descriptors_reserve(context, descriptors, err);
 
@@ -76,10 +76,11 @@ static int hand_to_bpf(const struct bpf_counters *counters, uint32_t cpu, struct
     for (uint32_t i = 0; i < options->counter_count; i++) {
         const int fd = counters->by_cpu[cpu].fds[i];
 
-        if (fd < 0 || counters->slots[i].way < WAY_LOADED)
+        if (fd < 0 || counters->layouts[i].method < METHOD_DIRECT)
             continue;
 
-        const int result = program_set_event(counters->program, cpu, counters->slots[i].index, fd);
+        const int result =
+            program_set_event(counters->program, cpu, counters->layouts[i].index, fd);
 
         if (result < 0)
             return error_system(err, -result, "BPF cannot read %s", options->counters[i].name);
@@ -95,8 +96,8 @@ static void read_cpu_times(const struct bpf_counters *counters, uint32_t cpu)
     for (uint32_t i = 0; i < counters->context->options->counter_count; i++) {
         struct reading total;
 
-        if (counters->slots[i].times != TIMES_OF_CPU || counters->context->setups[i].leader != i ||
-            counted->fds[i] < 0)
+        if (counters->layouts[i].times != TIMES_OF_CPU ||
+            counters->context->setups[i].leader != i || counted->fds[i] < 0)
             continue;
         if (!counter_read(counted->fds[i], &total)) {
             counted->times[i] = (struct reading){.enabled = 1, .state = READING_FAILED};
@@ -127,12 +128,13 @@ static int start_cpu(const struct bpf_counters *counters, uint32_t cpu, struct e
 
 static void stop_cpu(const struct bpf_counters *counters, uint32_t cpu)
 {
+    /* It fails on an offline CPU, where nothing runs that could race with the store. */
     if (program_control(counters->program, cpu, CONTROL_STOP, 0) < 0)
         program_cpu_state(counters->program, cpu)->counting = 0;
 }
 
 /* A fault and a switch, so that the usual counters have more than 0 to agree on. */
-static void stir(void)
+static void warm_up(void)
 {
     char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
@@ -146,18 +148,19 @@ static void stir(void)
 /* BPF must have found the right event, and its load must lie between two read()s. */
 static bool load_agrees(const struct bpf_counters *counters, uint32_t cpu, uint32_t counter)
 {
-    const struct slot *slot = &counters->slots[counter];
+    const struct counter_layout *layout = &counters->layouts[counter];
     const int fd = counters->by_cpu[cpu].fds[counter];
     struct reading before, after;
     uint64_t id;
 
     if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 ||
-        program_control(counters->program, cpu, CONTROL_EVENT_ID, slot->index) != (uint32_t)id ||
+        program_control(counters->program, cpu, CONTROL_EVENT_ID, layout->index) != (uint32_t)id ||
         !counter_read(fd, &before) ||
         program_control(counters->program, cpu, CONTROL_START, 0) < 0 || !counter_read(fd, &after))
         return false;
 
-    const uint64_t loaded = program_state_row(counters->program, cpu, STATE_LAST)[slot->word];
+    /* CONTROL_START wrote it, and no hook is attached that could write it again. */
+    const uint64_t loaded = program_state_entry(counters->program, cpu, STATE_LAST)[layout->word];
 
     return before.count <= loaded && loaded <= after.count;
 }
@@ -168,9 +171,9 @@ static bool loads_agree(const struct bpf_counters *counters, uint32_t cpu)
     struct cpu_state *state = program_cpu_state(counters->program, cpu);
     bool agree = counters_switch(counters->context, fds, true) == 0;
 
-    stir();
+    warm_up();
     for (uint32_t i = 0; agree && i < counters->context->options->counter_count; i++) {
-        if (counters->slots[i].way == WAY_LOADED && fds[i] >= 0)
+        if (counters->layouts[i].method == METHOD_DIRECT && fds[i] >= 0)
             agree = load_agrees(counters, cpu, i);
     }
     state->counting = 0;
@@ -179,29 +182,28 @@ static bool loads_agree(const struct bpf_counters *counters, uint32_t cpu)
 }
 
 /* Returns -EPROTO, with a message, if a short cut does not give what read() gives. */
-static int load_program(struct bpf_counters *counters, bool short_cuts, bool direct_loads,
+static int load_program(struct bpf_counters *counters, bool short_cuts, bool with_rdonly_cast,
                         struct error *err)
 {
     const struct source_context *context = counters->context;
     const struct collector_options *options = context->options;
-    struct slot_abilities abilities = {.short_cuts = short_cuts, .read_value = true};
+    struct read_abilities abilities = {.short_cuts = short_cuts, .read_value = true};
     const uint32_t here = (uint32_t)sched_getcpu();
     const uint32_t cpu =
         cpu_set_has(&counters->open, here) ? here : cpu_set_next(&counters->open, 0);
 
-    const uint32_t usual_rows =
-        MAX(cpu_set_count(&counters->open) * DEFAULT_ROWS_PER_CPU, (uint32_t)DEFAULT_ROWS_AT_LEAST);
+    const uint32_t usual_entries = MAX(cpu_set_count(&counters->open) * DEFAULT_ENTRIES_PER_CPU,
+                                       (uint32_t)DEFAULT_ENTRIES_AT_LEAST);
 
     counters->config = (struct tally_config){
         .hierarchy_id = context->watch ? context->watch->mount.hierarchy_id : 0,
-        .direct_loads = direct_loads,
         .times_charges = options->estimate_overhead || options->budget_percent > 0,
     };
     /* Probing takes a millisecond, so only if the helper would be used. */
-    slots_assign(context, abilities, counters->slots, &counters->config);
-    if (counters->config.timed_slots > 0 && !kernel_has_read_value()) {
+    read_methods_assign(context, abilities, counters->layouts, &counters->config);
+    if (counters->config.timed_events > 0 && !kernel_has_read_value()) {
         abilities.read_value = false;
-        slots_assign(context, abilities, counters->slots, &counters->config);
+        read_methods_assign(context, abilities, counters->layouts, &counters->config);
     }
     program_close(counters->program);
     counters->program = NULL;
@@ -210,12 +212,13 @@ static int load_program(struct bpf_counters *counters, bool short_cuts, bool dir
         .config = counters->config,
         .hook = options->hook == HOOK_AUTO ? HOOK_SCHED_SWITCH : options->hook,
         .cpu_limit = counters->cpu_limit,
-        .max_rows =
-            options->max_rows ? options->max_rows : MIN(usual_rows, (uint32_t)DEFAULT_ROWS_AT_MOST),
+        .max_entries = options->max_rows ? options->max_rows
+                                         : MIN(usual_entries, (uint32_t)DEFAULT_ENTRIES_AT_MOST),
         .name_buffer_size =
             options->name_buffer_size ? options->name_buffer_size : DEFAULT_NAME_BUFFER,
         /* sched_switch on cgroup2 is always right, and the question takes a tenth of start-up. */
-        .wants_facts = options->hook == HOOK_PERF_EVENT || counters->config.hierarchy_id != 0,
+        .with_probe = options->hook == HOOK_PERF_EVENT || counters->config.hierarchy_id != 0,
+        .with_rdonly_cast = with_rdonly_cast,
         .roots = options->roots,
         .log = options->log,
     };
@@ -223,12 +226,12 @@ static int load_program(struct bpf_counters *counters, bool short_cuts, bool dir
 
     CPU_SET_FOR_EACH(each, &counters->open)
         result = result < 0 ? result : hand_to_bpf(counters, each, err);
-    if (result == 0 && wanted.wants_facts) {
-        const int32_t facts = program_check_hook(counters->program, cpu, err);
+    if (result == 0 && wanted.with_probe) {
+        const int32_t features = program_check_hook(counters->program, cpu, err);
 
-        result = MIN(facts, 0);
+        result = MIN(features, 0);
     }
-    if (result == 0 && counters->config.loaded_slots > 0 && !loads_agree(counters, cpu)) {
+    if (result == 0 && counters->config.direct_events > 0 && !loads_agree(counters, cpu)) {
         error_set(err, ERROR_SYSTEM, 0, "loading a count from BPF does not agree with read()");
         result = -EPROTO;
     }
@@ -236,9 +239,10 @@ static int load_program(struct bpf_counters *counters, bool short_cuts, bool dir
 }
 
 /* The verifier's refusals and a failed check are worth another try, in a plainer way. */
-static bool plainer_may_work(int result)
+static bool plainer_may_work(int result, bool used_kfunc)
 {
-    return result == -EINVAL || result == -EACCES || result == -EPROTO;
+    return result == -EINVAL || result == -EACCES || result == -EPROTO ||
+           (used_kfunc && result == -EPERM);
 }
 
 int bpf_counters_open(struct bpf_counters *counters, struct source_context *context,
@@ -250,19 +254,20 @@ int bpf_counters_open(struct bpf_counters *counters, struct source_context *cont
     *counters = (struct bpf_counters){.context = context};
     for (uint32_t i = 0; i < options->counter_count; i++)
         wanted += source_counts(context, SOURCE_BPF, i);
-    if (wanted > TALLY_SLOT_LIMIT)
-        return error_input(err, "%u counters are more than BPF's %d", wanted, TALLY_SLOT_LIMIT);
+    if (wanted > TALLY_EVENT_LIMIT)
+        return error_input(err, "%u counters are more than BPF's %d", wanted, TALLY_EVENT_LIMIT);
 
     int result = open_all_cpus(counters, err);
 
     if (result < 0)
         return result;
-    context->bpf_was_tried = true;
+    counters->opened = true;
 
     bool short_cuts = !options->without_short_cuts;
 
     result = load_program(counters, short_cuts, short_cuts, err);
-    for (uint32_t retry = 0; retry < 2 && short_cuts && plainer_may_work(result); retry++) {
+    for (uint32_t retry = 0; retry < 2 && short_cuts && plainer_may_work(result, retry == 0);
+         retry++) {
         error_hint(err, "trying a slower way to read the counters");
         log_error(options->log, LOG_LEVEL_DEBUG, err);
         short_cuts = retry == 0;
@@ -271,26 +276,26 @@ int bpf_counters_open(struct bpf_counters *counters, struct source_context *cont
     if (result == 0) {
         log_printf(options->log, LOG_LEVEL_DEBUG,
                    "BPF reads %u counters by a load, %u by a helper and %u with their times",
-                   counters->config.loaded_slots, counters->config.counted_slots,
-                   counters->config.timed_slots);
+                   counters->config.direct_events, counters->config.helper_events,
+                   counters->config.timed_events);
     }
     return result;
 }
 
 void bpf_counters_release(struct bpf_counters *counters)
 {
-    if (counters->config.loaded_slots == 0)
+    if (counters->config.direct_events == 0)
         return;
     counters->released = true;
     CPU_SET_FOR_EACH(cpu, &counters->open) {
         /* That takes whole groups, since their members have their times in common. */
         for (uint32_t i = counters->context->options->counter_count; i-- > 0;) {
-            const struct slot *slot = &counters->slots[i];
+            const struct counter_layout *layout = &counters->layouts[i];
 
-            if (slot->times != TIMES_OF_SLICE)
+            if (layout->times != TIMES_OF_SLICE)
                 continue;
-            if (slot->way >= WAY_LOADED)
-                program_set_event(counters->program, cpu, slot->index, -1);
+            if (layout->method >= METHOD_DIRECT)
+                program_set_event(counters->program, cpu, layout->index, -1);
             file_close(&counters->by_cpu[cpu].fds[i]);
         }
     }
@@ -298,7 +303,7 @@ void bpf_counters_release(struct bpf_counters *counters)
 
 static int reopen_cpu(const struct bpf_counters *counters, uint32_t cpu, struct error *err)
 {
-    const int result = counters_reopen(counters->context, SOURCE_BPF, site_on(cpu),
+    const int result = counters_reopen(counters->context, SOURCE_BPF, cpu_target(cpu),
                                        counters->by_cpu[cpu].fds, err);
 
     return result == 0 ? hand_to_bpf(counters, cpu, err) : result == -ESRCH ? 0 : result;
@@ -314,7 +319,7 @@ int bpf_counters_resume(struct bpf_counters *counters, struct error *err)
         result = program_attach_hook(counters->program, &counters->open, err);
     counters->released = false;
     counters->running = true;
-    /* In two passes, so that the CPUs' windows open as nearly together as they close. */
+    /* In two passes, so that the CPUs start as nearly together as they are flushed. */
     CPU_SET_FOR_EACH(cpu, &counters->open)
         result = result < 0 ? result : enable_cpu(counters, cpu, err);
     CPU_SET_FOR_EACH(cpu, &counters->open)
@@ -334,42 +339,44 @@ void bpf_counters_pause(struct bpf_counters *counters)
     program_detach_hook(counters->program);
 }
 
-void bpf_counters_settle(const struct bpf_counters *counters)
+void bpf_counters_resync(const struct bpf_counters *counters)
 {
     CPU_SET_FOR_EACH(cpu, &counters->open)
-        program_control(counters->program, cpu, CONTROL_SETTLE, 0);
+        program_control(counters->program, cpu, CONTROL_RESYNC, 0);
 }
 
 uint32_t bpf_counters_flush(struct bpf_counters *counters)
 {
-    counters->bank ^= 1;
+    counters->buffer ^= 1;
     CPU_SET_FOR_EACH(cpu, &counters->open) {
         struct cpu_state *state = program_cpu_state(counters->program, cpu);
         const int64_t result = counters->running ? program_control(counters->program, cpu,
-                                                                   CONTROL_FLUSH, counters->bank)
+                                                                   CONTROL_FLUSH, counters->buffer)
                                                  : 0;
 
         /* Otherwise the time that it spends offline would be charged when it returns. */
         if (result == -ENXIO)
             state->counting = 0;
         counters->by_cpu[cpu].flush_failed = result < 0 && result != -ENXIO;
-        state->bank = counters->bank;
+        /* No change after a flush. Otherwise the CPU is not counting, and its start orders this. */
+        state->buffer = counters->buffer;
     }
     CPU_SET_FOR_EACH(cpu, &counters->open)
         read_cpu_times(counters, cpu);
-    return counters->bank ^ 1;
+    return counters->buffer ^ 1;
 }
 
 void bpf_counters_drop_cpu(struct bpf_counters *counters, uint32_t cpu)
 {
-    const size_t row_size = counters->config.row_words * sizeof(uint64_t);
+    const size_t entry_size = counters->config.entry_words * sizeof(uint64_t);
 
     if (!cpu_set_has(&counters->open, cpu))
         return;
     stop_cpu(counters, cpu);
     program_forget_cpu(counters->program, cpu);
     counters_close(counters->context, counters->by_cpu[cpu].fds);
-    memset(program_state_row(counters->program, cpu, STATE_LAST), 0, row_size);
+    /* The CPU has stopped, and CONTROL_STOP has ordered its last stores before this one. */
+    memset(program_state_entry(counters->program, cpu, STATE_LAST), 0, entry_size);
     memset(counters->by_cpu[cpu].totals, 0,
            counters->context->options->counter_count * sizeof(struct reading));
     cpu_set_remove(&counters->open, cpu);
@@ -381,7 +388,8 @@ int bpf_counters_add_cpu(struct bpf_counters *counters, uint32_t cpu, struct err
 
     if (result < 0 || !cpu_set_has(&counters->open, cpu))
         return result;
-    program_cpu_state(counters->program, cpu)->bank = counters->bank;
+    /* It is not counting yet; CONTROL_START orders this before the hook's loads. */
+    program_cpu_state(counters->program, cpu)->buffer = counters->buffer;
     result = hand_to_bpf(counters, cpu, err);
     if (result < 0 || !counters->running)
         return result;
@@ -401,5 +409,6 @@ void bpf_counters_close(struct bpf_counters *counters)
         free(counters->by_cpu[cpu].totals);
     }
     free(counters->by_cpu);
-    free(counters->slots);
+    free(counters->layouts);
+    array_free(&counters->ran);
 }

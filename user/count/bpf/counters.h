@@ -2,14 +2,14 @@
 #pragma once
 
 #include "count/bpf/program.h"
-#include "count/bpf/slots.h"
+#include "count/bpf/read_method.h"
 
 /* What user space keeps for one CPU. */
 struct counted_cpu {
-    int *fds;                   /* by counter */
-    struct reading *totals;     /* by counter: the last read() of a leader with TIMES_OF_CPU */
-    struct reading *times;      /* and how far it had come since the one before */
-    struct cpu_statistics told; /* as far as a snapshot has had them */
+    int *fds;                       /* by counter */
+    struct reading *totals;         /* by counter: the last read() of a leader with TIMES_OF_CPU */
+    struct reading *times;          /* and how far it had come since the one before */
+    struct cpu_statistics reported; /* as far as a snapshot has had them */
     bool flush_failed;
 };
 
@@ -17,14 +17,17 @@ struct bpf_counters {
     struct source_context *context;
     struct tally_program *program;
     struct tally_config config;
-    struct slot *slots; /* by counter */
+    struct counter_layout *layouts; /* by counter */
     struct counted_cpu *by_cpu;
     uint32_t cpu_limit;
     struct cpu_set planned; /* every CPU that some counter names */
     struct cpu_set open;
-    uint32_t bank; /* the one being written */
+    uint32_t buffer; /* the one being written */
     bool running, released;
-    uint64_t charged_ns; /* the length of all slices in the bank that was read last */
+    bool opened; /* the perf events are, so any later failure is BPF's own */
+    /* Of the buffer that was drained last. */
+    uint64_t charged_ns; /* the length of all its slices */
+    cgroup_ids ran;      /* their owners, some more than once */
 };
 
 /* Opens the counters and loads the programs. Close it even after a failure. */
@@ -42,12 +45,17 @@ void bpf_counters_pause(struct bpf_counters *counters);
 void bpf_counters_release(struct bpf_counters *counters);
 
 /* Has every CPU look again at which cgroup it works for. */
-void bpf_counters_settle(const struct bpf_counters *counters);
+void bpf_counters_resync(const struct bpf_counters *counters);
 
-/* Closes every CPU's slice and turns it to the other bank. Returns the bank that is free to read.
- */
+/* Closes every CPU's slice and swaps its buffers. Returns the one that is now free to drain. */
 uint32_t bpf_counters_flush(struct bpf_counters *counters);
 
 void bpf_counters_drop_cpu(struct bpf_counters *counters, uint32_t cpu);
 int bpf_counters_add_cpu(struct bpf_counters *counters, uint32_t cpu, struct error *err);
 void bpf_counters_close(struct bpf_counters *counters);
+
+/* Applies the kernel's cgroup events to the tree. If some were lost, it scans the mount again. */
+int bpf_poll_cgroup_events(struct bpf_counters *counters, struct error *err);
+
+/* Moves a buffer that no CPU is writing to into the snapshot. */
+int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct error *err);

@@ -1,4 +1,5 @@
-#include "count/bpf/hook_cost.h"
+/* What the hook costs on this machine, by measurement. */
+#include "count/bpf/windows.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -15,37 +16,37 @@ enum {
     TRIPS_PER_BATCH = 32,
 };
 
-struct rally {
-    sem_t serve, answer;
+struct ping_pong {
+    sem_t ping, pong;
     bool over;
     double fastest_switch_ns;
 };
 
-static void *answer(void *context)
+static void *pong(void *context)
 {
-    struct rally *rally = context;
+    struct ping_pong *ping_pong = context;
 
-    for (sem_wait(&rally->serve); !rally->over; sem_wait(&rally->serve))
-        sem_post(&rally->answer);
+    for (sem_wait(&ping_pong->ping); !ping_pong->over; sem_wait(&ping_pong->ping))
+        sem_post(&ping_pong->pong);
     return NULL;
 }
 
 /* The fastest batch is the one that nothing else disturbed. */
-static void *serve(void *context)
+static void *ping(void *context)
 {
-    struct rally *rally = context;
+    struct ping_pong *ping_pong = context;
     const uint64_t end = clock_now_ns() + TRIAL_NS;
 
     for (uint64_t start = clock_now_ns(), batches = 0; start < end || batches < 3; batches++) {
         for (uint32_t i = 0; i < TRIPS_PER_BATCH; i++) {
-            sem_post(&rally->serve);
-            sem_wait(&rally->answer);
+            sem_post(&ping_pong->ping);
+            sem_wait(&ping_pong->pong);
         }
 
         const uint64_t now = clock_now_ns();
 
-        rally->fastest_switch_ns =
-            fmin(rally->fastest_switch_ns, (double)(now - start) / (2 * TRIPS_PER_BATCH));
+        ping_pong->fastest_switch_ns =
+            fmin(ping_pong->fastest_switch_ns, (double)(now - start) / (2 * TRIPS_PER_BATCH));
         start = now;
     }
     return NULL;
@@ -54,16 +55,16 @@ static void *serve(void *context)
 /* Threads of their own, so that the caller's affinity and signals are left alone. */
 static int time_a_switch(uint32_t cpu, double *ns)
 {
-    struct rally rally = {.fastest_switch_ns = INFINITY};
+    struct ping_pong ping_pong = {.fastest_switch_ns = INFINITY};
     cpu_set_t cpus[CPU_LIMIT / CPU_SETSIZE] = {0};
-    pthread_t server, answerer;
+    pthread_t pinger, ponger;
     pthread_attr_t attributes;
     sigset_t signals;
 
     CPU_SET_S(cpu, sizeof(cpus), cpus);
     sigfillset(&signals);
-    sem_init(&rally.serve, 0, 0);
-    sem_init(&rally.answer, 0, 0);
+    sem_init(&ping_pong.ping, 0, 0);
+    sem_init(&ping_pong.pong, 0, 0);
     pthread_attr_init(&attributes);
 
     int failure = pthread_attr_setaffinity_np(&attributes, sizeof(cpus), cpus);
@@ -71,19 +72,19 @@ static int time_a_switch(uint32_t cpu, double *ns)
     if (!failure)
         failure = pthread_attr_setsigmask_np(&attributes, &signals);
     if (!failure)
-        failure = pthread_create(&answerer, &attributes, answer, &rally);
+        failure = pthread_create(&ponger, &attributes, pong, &ping_pong);
     if (!failure) {
-        failure = pthread_create(&server, &attributes, serve, &rally);
+        failure = pthread_create(&pinger, &attributes, ping, &ping_pong);
         if (!failure)
-            pthread_join(server, NULL);
-        rally.over = true;
-        sem_post(&rally.serve);
-        pthread_join(answerer, NULL);
+            pthread_join(pinger, NULL);
+        ping_pong.over = true;
+        sem_post(&ping_pong.ping);
+        pthread_join(ponger, NULL);
     }
     pthread_attr_destroy(&attributes);
-    sem_destroy(&rally.serve);
-    sem_destroy(&rally.answer);
-    *ns = rally.fastest_switch_ns;
+    sem_destroy(&ping_pong.ping);
+    sem_destroy(&ping_pong.pong);
+    *ns = ping_pong.fastest_switch_ns;
     return -failure;
 }
 

@@ -1,29 +1,48 @@
-#include "count/bpf/load.h"
+#include "count/bpf/program.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-#include <bpf/skel_internal.h>
-#include <fcntl.h>
+#include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "count/privilege.h"
-
-#ifdef __clang_analyzer__
-/* The analyser assumes that nothing in a system header frees, and finds the skeleton leaking. */
-void destroy_skeleton_unseen(struct bpf_object_skeleton *skeleton);
-#define bpf_object__destroy_skeleton destroy_skeleton_unseen
-#endif
-#include "tally.skel.h"
+#include "tally_no_kfunc.skel.h"
 
 enum {
-    PREALLOCATED_ROW_LIMIT = 32768,
-    VERIFIER_LOG_SIZE = 1 << 16,
-    VERIFIER_LOG_SHOWN = 1500,
-    MAP_COUNT = sizeof(((struct tally_bpf *)NULL)->maps) / sizeof(struct bpf_map *),
-    PROGRAM_COUNT = sizeof(((struct tally_bpf *)NULL)->progs) / sizeof(struct bpf_program *),
+    PREALLOCATED_ENTRY_LIMIT = 32768,
+    /* A verifier's log can run to megabytes, and ends with the reason. */
+    MESSAGE_TAIL_SHOWN = 4000,
 };
+
+/* libbpf's callback takes no context. This is set only within WITH_LIBBPF_LOG(). */
+static _Thread_local const struct log *libbpf_log;
+
+PRINTF_LIKE(2, 0)
+static int print_to_log(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    char *message;
+    /* Its debug level lists every section and relocation: over a thousand lines. */
+    const int length = level == LIBBPF_DEBUG ? -1 : vasprintf(&message, format, arguments);
+
+    if (length < 0)
+        return 0;
+    for (char *rest = message + length - MIN(length, MESSAGE_TAIL_SHOWN); rest && *rest;)
+        log_printf(libbpf_log, LOG_LEVEL_DEBUG, "%s", strsep(&rest, "\n"));
+    free(message);
+    return 0;
+}
+
+libbpf_print_fn_t libbpf_log_begin(const struct log *log)
+{
+    libbpf_log = log;
+    return libbpf_set_print(print_to_log);
+}
+
+void libbpf_log_end(libbpf_print_fn_t printer)
+{
+    libbpf_set_print(printer);
+    libbpf_log = NULL;
+}
 
 /* Not below a replaceable root, because libbpf looks nowhere else. */
 bool kernel_has_btf(void)
@@ -76,11 +95,6 @@ bool kernel_has_read_value(void)
     return may_call(BPF_FUNC_perf_event_read_value);
 }
 
-uint32_t config_slot_count(const struct tally_config *config)
-{
-    return config->loaded_slots + config->counted_slots + config->timed_slots;
-}
-
 /*
  * Allocating with the run queue locked is safe only with the BPF allocator, which has no probe of
  * its own but came in the same release as this map type.
@@ -99,159 +113,86 @@ static uint32_t ring_size(uint32_t wanted)
     return size;
 }
 
-/* These setters fail only once the object is loaded. */
-static void configure(struct tally_bpf *skeleton, const struct program_options *options,
-                      size_t state_size)
+/* Here and below, libbpf's setters fail only once the object is loaded. */
+static void size_maps(const struct tally_program *program)
 {
-    struct bpf_map *const banks[] = {skeleton->maps.rows_0, skeleton->maps.rows_1};
+    const struct program_options *options = &program->options;
+    struct tally_bpf *skeleton = program->skeleton;
+    struct bpf_map *const buffers[] = {skeleton->maps.entries_0, skeleton->maps.entries_1};
     const bool on_demand = can_allocate_in_hook();
-    const uint32_t rows =
-        on_demand ? options->max_rows : MIN(options->max_rows, (uint32_t)PREALLOCATED_ROW_LIMIT);
+    const uint32_t entries = on_demand
+                                 ? options->max_entries
+                                 : MIN(options->max_entries, (uint32_t)PREALLOCATED_ENTRY_LIMIT);
 
-    skeleton->rodata->config = options->config;
-    skeleton->rodata->config.wake_at_rows = rows / 4 + 1;
-    skeleton->rodata->config.sees_every_switch = options->hook == HOOK_SCHED_SWITCH;
-    for (size_t i = 0; i < LENGTH_OF(banks); i++) {
-        bpf_map__set_max_entries(banks[i], rows);
-        bpf_map__set_value_size(banks[i], options->config.row_words * (uint32_t)sizeof(uint64_t));
-        bpf_map__set_map_flags(banks[i], on_demand ? BPF_F_NO_PREALLOC : 0);
+    skeleton->rodata->config.wake_at_entries = entries / 4 + 1;
+    for (size_t i = 0; i < LENGTH_OF(buffers); i++) {
+        bpf_map__set_max_entries(buffers[i], entries);
+        bpf_map__set_value_size(buffers[i],
+                                options->config.entry_words * (uint32_t)sizeof(uint64_t));
+        bpf_map__set_map_flags(buffers[i], on_demand ? BPF_F_NO_PREALLOC : 0);
     }
-    bpf_map__set_value_size(skeleton->maps.states, (uint32_t)state_size);
+    bpf_map__set_value_size(skeleton->maps.states, (uint32_t)program->state_size);
     bpf_map__set_max_entries(skeleton->maps.states, options->cpu_limit);
-    bpf_map__set_max_entries(skeleton->maps.events,
-                             options->cpu_limit * config_slot_count(&options->config) + 1);
-    bpf_map__set_max_entries(skeleton->maps.notices, ring_size(options->name_buffer_size));
+    bpf_map__set_max_entries(skeleton->maps.perf_events,
+                             options->cpu_limit * config_event_count(&options->config) + 1);
+    bpf_map__set_max_entries(skeleton->maps.cgroup_events, ring_size(options->name_buffer_size));
+}
+
+static void choose_programs(struct tally_bpf *skeleton, const struct program_options *options)
+{
+    skeleton->rodata->config.sees_every_switch = options->hook == HOOK_SCHED_SWITCH;
     bpf_program__set_autoload(skeleton->progs.cgtally_switch, options->hook == HOOK_SCHED_SWITCH);
     bpf_program__set_autoload(skeleton->progs.cgtally_event, options->hook == HOOK_PERF_EVENT);
-    bpf_program__set_autoload(skeleton->progs.cgtally_facts, options->wants_facts);
+    bpf_program__set_autoload(skeleton->progs.cgtally_probe, options->with_probe);
     bpf_program__set_autoload(skeleton->progs.cgtally_rename, options->config.hierarchy_id != 0);
-}
-
-/* Keeps a copy of the descriptor if it is one that we use. 0 or a negative errno. */
-static int keep_part(struct loaded_object *object, const struct tally_bpf *skeleton,
-                     const void *map_or_program, int fd)
-{
-    const void *const parts[LOADED_PARTS] = {
-        [MAP_EVENTS] = skeleton->maps.events,
-        [MAP_STATES] = skeleton->maps.states,
-        [MAP_ROWS_0] = skeleton->maps.rows_0,
-        [MAP_ROWS_1] = skeleton->maps.rows_1,
-        [MAP_NOTICES] = skeleton->maps.notices,
-        [MAP_GLOBALS] = skeleton->maps.bss,
-        [PROGRAM_HOOK] = bpf_program__autoload(skeleton->progs.cgtally_switch)
-                             ? skeleton->progs.cgtally_switch
-                             : skeleton->progs.cgtally_event,
-        [PROGRAM_MKDIR] = skeleton->progs.cgtally_mkdir,
-        [PROGRAM_RMDIR] = skeleton->progs.cgtally_rmdir,
-        [PROGRAM_RENAME] = skeleton->progs.cgtally_rename,
-        [PROGRAM_FACTS] = skeleton->progs.cgtally_facts,
-        [PROGRAM_CONTROL] = skeleton->progs.cgtally_control,
-    };
-
-    for (size_t i = 0; i < LOADED_PARTS; i++) {
-        if (parts[i] == map_or_program && (object->fds[i] = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
-            return -errno;
-    }
-    return 0;
-}
-
-/* What a generated loader leaves behind: every map, then the programs that it loaded, in order. */
-struct loader_context {
-    struct bpf_loader_ctx header;
-    struct bpf_map_desc maps[MAP_COUNT];
-    struct bpf_prog_desc programs[PROGRAM_COUNT];
-};
-
-static int keep_loaders_parts(struct loaded_object *object, const struct tally_bpf *skeleton,
-                              struct loader_context *context)
-{
-    struct bpf_map_desc *made_map = context->maps;
-    struct bpf_prog_desc *made_program = context->programs;
-    struct bpf_program *program;
-    struct bpf_map *map;
-    int result = 0;
-
-    bpf_object__for_each_map(map, skeleton->obj) {
-        result = result < 0 ? result : keep_part(object, skeleton, map, made_map->map_fd);
-        close(made_map++->map_fd);
-    }
-    bpf_object__for_each_program(program, skeleton->obj) {
-        if (!bpf_program__autoload(program))
-            continue;
-        result = result < 0 ? result : keep_part(object, skeleton, program, made_program->prog_fd);
-        close(made_program++->prog_fd);
-    }
-    return result;
+    /* The hook comes and goes with counting. */
+    bpf_program__set_autoattach(skeleton->progs.cgtally_switch, false);
 }
 
 /*
- * libbpf writes a BPF program that does the loading, and the kernel relocates against its own BTF.
- * That spares reading and searching megabytes of BTF here, which is more than half of start-up.
+ * The programs are built twice, with the same maps and variables. An object that merely names a
+ * kfunc which the kernel lacks can fail to load: libbpf before 1.3 then searches the modules' BTF,
+ * which takes CAP_SYS_ADMIN, and Linux 5.13 to 5.15 refuse the call even in dead code.
  */
-static int load_in_kernel(struct loaded_object *object, struct tally_bpf *skeleton)
+static struct tally_bpf *open_skeleton(bool with_rdonly_cast)
 {
-    struct loader_context context = {.header.sz = sizeof(context)};
-    LIBBPF_OPTS(gen_loader_opts, loader);
-    int result = bpf_object__gen_loader(skeleton->obj, &loader);
+    if (with_rdonly_cast)
+        return tally_bpf__open();
+
+    struct tally_bpf *skeleton = calloc(1, sizeof(*skeleton));
+    int result = skeleton ? tally_bpf__create_skeleton(skeleton) : -ENOMEM;
+
+    if (result == 0) {
+        struct bpf_object_skeleton *parts = skeleton->skeleton;
+
+        parts->data = tally_no_kfunc_bpf__elf_bytes(&parts->data_sz);
+        result = bpf_object__open_skeleton(parts, NULL);
+    }
+    if (result == 0)
+        return skeleton;
+    tally_bpf__destroy(skeleton);
+    errno = -result;
+    return NULL;
+}
+
+static int open_and_load(struct tally_program *program)
+{
+    program->skeleton = open_skeleton(program->options.with_rdonly_cast);
+    if (!program->skeleton)
+        return errno ? -errno : -ENOMEM;
+    program->skeleton->rodata->config = program->options.config;
+    size_maps(program);
+    choose_programs(program->skeleton, &program->options);
+    return tally_bpf__load(program->skeleton);
+}
+
+int program_load_skeleton(struct tally_program *program, struct error *err)
+{
+    const struct program_options *options = &program->options;
+    int result = WITH_LIBBPF_LOG(options->log, open_and_load(program));
 
     if (result == 0)
-        result = bpf_object__load(skeleton->obj);
-    if (result < 0)
-        return result;
-
-    struct bpf_load_and_run_opts run = {
-        .ctx = &context.header,
-        .data = loader.data,
-        .data_sz = loader.data_sz,
-        .insns = loader.insns,
-        .insns_sz = loader.insns_sz,
-    };
-
-    return bpf_load_and_run(&run) < 0 ? -EINVAL : keep_loaders_parts(object, skeleton, &context);
-}
-
-/* The way for kernels before 5.17, and the one that can say what went wrong. */
-static int load_in_libbpf(struct loaded_object *object, struct tally_bpf *skeleton)
-{
-    struct bpf_program *program;
-    struct bpf_map *map;
-    int result = bpf_object__load(skeleton->obj);
-
-    bpf_object__for_each_map(map, skeleton->obj)
-        result = result < 0 ? result : keep_part(object, skeleton, map, bpf_map__fd(map));
-    bpf_object__for_each_program(program, skeleton->obj) {
-        if (result == 0 && bpf_program__autoload(program))
-            result = keep_part(object, skeleton, program, bpf_program__fd(program));
-    }
-    return result;
-}
-
-static int load_with(int (*load)(struct loaded_object *, struct tally_bpf *),
-                     struct loaded_object *object, const struct program_options *options,
-                     const struct bpf_object_open_opts *open_options)
-{
-    struct tally_bpf *skeleton = tally_bpf__open_opts(open_options);
-
-    if (!skeleton)
-        return errno ? -errno : -ENOMEM;
-    configure(skeleton, options, object->state_size);
-
-    const int result = load(object, skeleton);
-
-    tally_bpf__destroy(skeleton);
-    if (result < 0)
-        loaded_object_close(object);
-    return result;
-}
-
-static int explain_failure(const struct program_options *options, int result, char *verifier_log,
-                           struct error *err)
-{
-    const size_t length = strlen(verifier_log);
-
-    for (char *rest = verifier_log + length - MIN(length, (size_t)VERIFIER_LOG_SHOWN);
-         rest && *rest;)
-        log_printf(options->log, LOG_LEVEL_DEBUG, "verifier: %s", strsep(&rest, "\n"));
+        return 0;
     if (result != -EPERM && !kernel_has_btf()) {
         error_set(err, ERROR_SYSTEM, 0, "cannot load the BPF programs: the kernel has no BTF");
         error_hint(err, "/sys/kernel/btf/vmlinux needs a kernel with CONFIG_DEBUG_INFO_BTF");
@@ -260,42 +201,7 @@ static int explain_failure(const struct program_options *options, int result, ch
     result = error_system(err, -result, "cannot load the BPF programs");
     if (result == -EPERM || (result == -EACCES && !privileges_read(&options->roots).perfmon))
         privileges_explain_bpf(&options->roots, err);
-    else if (length > 0)
-        error_hint(err, "the kernel's verifier refused them; -v shows why");
+    else
+        error_hint(err, "-v shows what libbpf and the kernel's verifier said");
     return result;
-}
-
-int loaded_object_open(struct loaded_object *object, const struct program_options *options,
-                       struct error *err)
-{
-    const size_t rows_size = (size_t)STATE_ROWS * options->config.row_words * sizeof(uint64_t);
-
-    for (size_t i = 0; i < LOADED_PARTS; i++)
-        object->fds[i] = -1;
-    /* Whole cache lines, so that no two CPUs write to one. */
-    object->state_size = roundup(sizeof(struct cpu_state) + rows_size, (size_t)128);
-    object->signals_offset = offsetof(struct tally_bpf__bss, signals);
-    if (kernel_has_btf() && QUIETLY(load_with(load_in_kernel, object, options, NULL)) == 0)
-        return 0;
-    log_printf(options->log, LOG_LEVEL_DEBUG, "trying a slower way to load the BPF programs");
-
-    char *verifier_log = calloc(1, VERIFIER_LOG_SIZE);
-    LIBBPF_OPTS(bpf_object_open_opts, open_options, .kernel_log_buf = verifier_log,
-                .kernel_log_size = VERIFIER_LOG_SIZE);
-
-    if (!verifier_log)
-        return error_no_memory(err);
-
-    int result = QUIETLY(load_with(load_in_libbpf, object, options, &open_options));
-
-    if (result < 0)
-        result = explain_failure(options, result, verifier_log, err);
-    free(verifier_log);
-    return result;
-}
-
-void loaded_object_close(struct loaded_object *object)
-{
-    for (size_t i = 0; i < LOADED_PARTS; i++)
-        file_close(&object->fds[i]);
 }

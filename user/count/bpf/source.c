@@ -1,51 +1,60 @@
 /* The BPF source. */
 #include <sys/param.h>
 
-#include "count/bpf/hook_cost.h"
-#include "count/bpf/rows.h"
 #include "count/bpf/windows.h"
 
-/* Settling interrupts every counted CPU, so a flood of moves gets one for each of these. */
-#define SETTLE_PAUSE_NS (10 * NS_PER_MS)
+/* A resync interrupts every counted CPU, so a flood of moves gets one for each of these. */
+#define RESYNC_PAUSE_NS (10 * NS_PER_MS)
+
 struct bpf_source {
     struct source source;
     struct bpf_counters counters;
     struct bpf_windows windows;
     bool started, has_budget;
-    uint32_t marked_bank;
-    uint64_t next_settle_ns;
+    uint32_t marked_buffer;
+    uint64_t next_resync_ns;
 };
 
-static int hear(struct source *source, struct error *err)
+/*
+ * Relaxed is enough for the flags: they publish nothing. The wake-up orders a flag's setting before
+ * our load, and the system call that acts on it orders our clearing before the CPUs' next look.
+ */
+static bool flag_is_set(const uint32_t *flag)
+{
+    return __atomic_load_n(flag, __ATOMIC_RELAXED);
+}
+
+static int poll_events(struct source *source, struct error *err)
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
-    const int result = bpf_read_notices(&bpf->counters, err);
+    const int result = bpf_poll_cgroup_events(&bpf->counters, err);
 
-    /* The wake-up that told of it may have been among the notices. */
-    if (program_signals(bpf->counters.program)->moved)
-        source->deadline_ns = MIN(source->deadline_ns, MAX(bpf->next_settle_ns, 1));
+    /* The wake-up that told of it may have been among the cgroup events. */
+    if (flag_is_set(&program_signals(bpf->counters.program)->moved))
+        source->deadline_ns = MIN(source->deadline_ns, MAX(bpf->next_resync_ns, 1));
     return result;
 }
 
 static int service(struct source *source, struct error *err)
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
-    volatile struct tally_signals *signals = program_signals(bpf->counters.program);
+    struct tally_signals *signals = program_signals(bpf->counters.program);
     int result = 0;
 
     source->deadline_ns = TIME_NEVER;
     if (bpf->started && bpf->has_budget)
         result = bpf_windows_follow(&bpf->windows, &source->deadline_ns, err);
-    if (signals->moved && clock_now_ns() >= bpf->next_settle_ns) {
-        signals->moved = 0;
+    if (flag_is_set(&signals->moved) && clock_now_ns() >= bpf->next_resync_ns) {
+        __atomic_store_n(&signals->moved, 0, __ATOMIC_RELAXED);
         if (bpf->counters.running)
-            bpf_counters_settle(&bpf->counters);
-        bpf->next_settle_ns = clock_now_ns() + SETTLE_PAUSE_NS;
-    } else if (signals->moved) {
-        source->deadline_ns = MIN(source->deadline_ns, bpf->next_settle_ns);
+            bpf_counters_resync(&bpf->counters);
+        bpf->next_resync_ns = clock_now_ns() + RESYNC_PAUSE_NS;
+    } else if (flag_is_set(&signals->moved)) {
+        source->deadline_ns = MIN(source->deadline_ns, bpf->next_resync_ns);
     }
-    if (signals->filling)
-        source->context->wants_snapshot = true;
+    if (flag_is_set(&signals->filling) || bpf->windows.duty_changed)
+        source->wants_snapshot = true;
+    bpf->windows.duty_changed = false;
     return result;
 }
 
@@ -66,11 +75,11 @@ static int mark(struct source *source, struct error *err)
 
     if (bpf->has_budget)
         source->deadline_ns = clock_now_ns();
-    bpf->marked_bank = bpf_counters_flush(&bpf->counters);
+    bpf->marked_buffer = bpf_counters_flush(&bpf->counters);
     return result;
 }
 
-static int collect(struct source *source, struct error *err)
+static int collect(struct source *source, struct span *span, struct error *err)
 {
     struct bpf_source *bpf = (struct bpf_source *)source;
     struct source_context *context = source->context;
@@ -78,22 +87,23 @@ static int collect(struct source *source, struct error *err)
 
     if (bpf->counters.config.times_charges)
         health->overhead_ns += bpf_windows_overhead(&bpf->windows);
-    program_signals(bpf->counters.program)->filling = 0;
+    __atomic_store_n(&program_signals(bpf->counters.program)->filling, 0, __ATOMIC_RELAXED);
 
-    const int result = bpf_read_bank(&bpf->counters, bpf->marked_bank, err);
+    const int result = bpf_drain_buffer(&bpf->counters, bpf->marked_buffer, err);
 
-    context->knows_who_ran = bpf_windows_book(&bpf->windows) &&
-                             cpu_set_equal(&bpf->counters.open, &context->online) &&
-                             !health->overflow_slices && !health->lost_names;
+    if (bpf_windows_account(&bpf->windows, span) &&
+        cpu_set_equal(&bpf->counters.open, &context->online) && !health->overflow_slices &&
+        !health->lost_names)
+        span->ran = &bpf->counters.ran;
     return result;
 }
 
-/* Empties the bank of what was counted outside any window. */
+/* Empties the buffer of what was counted outside any span. */
 static int discard(struct bpf_source *bpf, struct error *err)
 {
     struct snapshot *snapshot = bpf->source.context->snapshot;
     const struct snapshot before = *snapshot;
-    const int result = bpf_read_bank(&bpf->counters, bpf_counters_flush(&bpf->counters), err);
+    const int result = bpf_drain_buffer(&bpf->counters, bpf_counters_flush(&bpf->counters), err);
 
     snapshot->cells.count = before.cells.count;
     snapshot->readings.count = before.readings.count;
@@ -139,7 +149,7 @@ static int calibrate(struct bpf_source *bpf, struct error *err)
     if (!bpf->windows.period_start)
         return error_no_memory(err);
     for (uint32_t cpu = 0; cpu < bpf->counters.cpu_limit; cpu++)
-        bpf->windows.period_start[cpu] = bpf->counters.by_cpu[cpu].told;
+        bpf->windows.period_start[cpu] = bpf->counters.by_cpu[cpu].reported;
     return result;
 }
 
@@ -152,7 +162,7 @@ int bpf_source_open(struct source **out, struct source_context *context, struct 
         .stop = stop,
         .drop_cpu = drop_cpu,
         .add_cpu = add_cpu,
-        .hear = hear,
+        .poll_events = poll_events,
         .service = service,
         .close = close_source,
     };
@@ -169,9 +179,10 @@ int bpf_source_open(struct source **out, struct source_context *context, struct 
 
     int result = bpf_counters_open(&bpf->counters, context, err);
 
+    bpf->source.events_opened = bpf->counters.opened;
     if (result < 0)
         return result;
-    bpf->source.fd = program_notice_fd(bpf->counters.program);
+    bpf->source.fd = program_cgroup_events_fd(bpf->counters.program);
     for (uint32_t i = 0; i < context->options->counter_count; i++) {
         if (context->setups[i].source == SOURCE_BPF)
             context->setups[i].split = context->watch ? SPLIT_LEAVES : SPLIT_NONE;

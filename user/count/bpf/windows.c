@@ -3,8 +3,6 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "count/bpf/hook_cost.h"
-
 /* For a snapshot that no window fell into. */
 #define SHORTEST_LATE_WINDOW_NS (200 * NS_PER_US)
 #define LONGEST_LATE_WINDOW_NS  (20 * NS_PER_MS)
@@ -55,8 +53,7 @@ static void end_period(struct bpf_windows *windows)
 
     account_time(windows);
     CPU_SET_FOR_EACH(cpu, &windows->counters->open) {
-        const struct cpu_statistics now =
-            program_cpu_state(windows->counters->program, cpu)->statistics;
+        const struct cpu_statistics now = program_statistics(windows->counters->program, cpu);
 
         most_ns = fmax(most_ns,
                        hook_cost_between(&windows->period_start[cpu], &now, windows->dispatch_ns));
@@ -64,7 +61,7 @@ static void end_period(struct bpf_windows *windows)
     }
     windows->spent.hook_ns = (uint64_t)most_ns;
     if (budget_next_period(&windows->budget, windows->spent, windows->accounted_ns))
-        windows->counters->context->wants_snapshot = true;
+        windows->duty_changed = true;
     windows->spent.attached_ns = 0;
 }
 
@@ -76,7 +73,7 @@ int bpf_windows_follow(struct bpf_windows *windows, uint64_t *deadline, struct e
 
     if (now >= budget->period_end_ns && !window_due) {
         end_period(windows);
-        /* The snapshot that parts two duties should come before the new one takes hold. */
+        /* Come again at once: if the duty has changed, the caller takes a snapshot first. */
         *deadline = now;
         return 0;
     }
@@ -153,24 +150,23 @@ uint64_t bpf_windows_overhead(const struct bpf_windows *windows)
     double ns = (double)windows->toggles_ns;
 
     CPU_SET_FOR_EACH(cpu, &windows->counters->open) {
-        const struct cpu_statistics now =
-            program_cpu_state(windows->counters->program, cpu)->statistics;
+        const struct cpu_statistics now = program_statistics(windows->counters->program, cpu);
 
-        ns += hook_cost_between(&windows->counters->by_cpu[cpu].told, &now, windows->dispatch_ns);
+        ns +=
+            hook_cost_between(&windows->counters->by_cpu[cpu].reported, &now, windows->dispatch_ns);
     }
     return (uint64_t)ns;
 }
 
-bool bpf_windows_book(struct bpf_windows *windows)
+bool bpf_windows_account(struct bpf_windows *windows, struct span *span)
 {
-    struct source_context *context = windows->counters->context;
     const uint32_t cpus = cpu_set_count(&windows->counters->open);
     const bool whole = windows->uncovered_ns == 0;
 
     /* The CPUs start and stop one after another, so their own clocks say how long they counted. */
     if (!whole && cpus > 0)
-        context->uncovered_ns +=
-            context->window_ns - MIN(context->window_ns, windows->counters->charged_ns / cpus);
+        span->uncovered_ns =
+            span->length_ns - MIN(span->length_ns, windows->counters->charged_ns / cpus);
     windows->covered_ns = windows->uncovered_ns = windows->toggles_ns = 0;
     return whole;
 }

@@ -10,9 +10,9 @@
 
 struct cgroup_source {
     struct source source;
-    site_list sites;
+    target_list targets;
     struct hash_map followed; /* cgroups by id */
-    ARRAY(uint64_t) late;     /* found after they had run; not yet told */
+    ARRAY(uint64_t) late;     /* found after they had run; not yet marked */
     bool started;
 };
 
@@ -21,7 +21,8 @@ static size_t descriptors_for_each(const struct source_context *context)
     size_t count = 0;
 
     CPU_SET_FOR_EACH(cpu, &context->online)
-        count += counters_at(context, SOURCE_READ, (struct site){SITE_CGROUP, cpu, -1});
+        count +=
+            counters_at(context, SOURCE_READ, (struct perf_target){PERF_TARGET_CGROUP, cpu, -1});
     return count;
 }
 
@@ -45,24 +46,24 @@ static int open_on_cpus(struct cgroup_source *cgroups, const struct cgroup *cgro
 {
     struct source_context *context = cgroups->source.context;
     const int folder = cgroup_watch_open_folder(context->watch, cgroup);
-    const size_t first = cgroups->sites.count;
+    const size_t first = cgroups->targets.count;
     int result = 0;
 
     if (folder < 0)
         return folder == -ENOENT ? 0 : error_system(err, -folder, "cannot open %s", cgroup->path);
     CPU_SET_FOR_EACH(cpu, cpus) {
         if (result == 0 || result == -ESRCH)
-            result = sites_add(&cgroups->sites, context, cgroup->id,
-                               (struct site){SITE_CGROUP, cpu, folder}, err);
+            result = targets_add(&cgroups->targets, context, cgroup->id,
+                                 (struct perf_target){PERF_TARGET_CGROUP, cpu, folder}, err);
     }
     close(folder);
     /* The kernel says the same of a removed cgroup and of one without the controller. */
-    if (result == -ESRCH && cgroups->sites.count == first && !cgroups->started &&
+    if (result == -ESRCH && cgroups->targets.count == first && !cgroups->started &&
         still_exists(context->watch, cgroup))
         return explain_absent_controller(cgroup, err);
     if (result < 0 && result != -ESRCH)
         return result;
-    return cgroups->started ? sites_start(&cgroups->sites, first, context, true, err) : 0;
+    return cgroups->started ? targets_start(&cgroups->targets, first, context, true, err) : 0;
 }
 
 static bool may_have_run(const struct cgroup_watch *watch, const struct cgroup *cgroup)
@@ -108,15 +109,15 @@ static int start(struct source *source, struct error *err)
     struct cgroup_source *cgroups = (struct cgroup_source *)source;
 
     cgroups->started = true;
-    return sites_start(&cgroups->sites, 0, source->context, true, err);
+    return targets_start(&cgroups->targets, 0, source->context, true, err);
 }
 
 static int mark(struct source *source, struct error *err)
 {
-    return sites_read(&((struct cgroup_source *)source)->sites, source->context, err);
+    return targets_read(&((struct cgroup_source *)source)->targets, source->context, err);
 }
 
-static int tell_of_late_ones(struct cgroup_source *cgroups, struct error *err)
+static int mark_late_ones_incomplete(struct cgroup_source *cgroups, struct error *err)
 {
     const struct source_context *context = cgroups->source.context;
 
@@ -128,7 +129,7 @@ static int tell_of_late_ones(struct cgroup_source *cgroups, struct error *err)
                 return error_no_memory(err);
             for (uint32_t i = 0; i < context->options->counter_count; i++) {
                 if (counter_belongs_at(context, SOURCE_READ, i,
-                                       (struct site){SITE_CGROUP, cpu, -1}))
+                                       (struct perf_target){PERF_TARGET_CGROUP, cpu, -1}))
                     readings[i].state = READING_FAILED;
             }
         }
@@ -137,14 +138,15 @@ static int tell_of_late_ones(struct cgroup_source *cgroups, struct error *err)
     return 0;
 }
 
-static int collect(struct source *source, struct error *err)
+static int collect(struct source *source, struct span *span, struct error *err)
 {
-    return tell_of_late_ones((struct cgroup_source *)source, err);
+    (void)span;
+    return mark_late_ones_incomplete((struct cgroup_source *)source, err);
 }
 
-static bool is_unfollowed(const struct site_counters *site, const void *followed)
+static bool is_unfollowed(const struct target_counters *target, const void *followed)
 {
-    return !hash_map_get(followed, site->owner);
+    return !hash_map_get(followed, target->owner);
 }
 
 static int follow_tree(struct source *source, struct error *err)
@@ -157,7 +159,7 @@ static int follow_tree(struct source *source, struct error *err)
             hash_map_remove(&cgroups->followed, (*change)->id);
     }
     if (cgroups->followed.count < before)
-        sites_drop(&cgroups->sites, source->context, is_unfollowed, &cgroups->followed);
+        targets_drop(&cgroups->targets, source->context, is_unfollowed, &cgroups->followed);
     return follow_new_cgroups(cgroups, err);
 }
 
@@ -167,13 +169,13 @@ static int stop(struct source *source, struct error *err)
 
     (void)err;
     cgroups->started = false;
-    sites_stop(&cgroups->sites, source->context);
+    targets_stop(&cgroups->targets, source->context);
     return 0;
 }
 
 static void drop_cpu(struct source *source, uint32_t cpu)
 {
-    sites_drop_cpu(&((struct cgroup_source *)source)->sites, source->context, cpu);
+    targets_drop_cpu(&((struct cgroup_source *)source)->targets, source->context, cpu);
 }
 
 static int add_cpu(struct source *source, uint32_t cpu, struct error *err)
@@ -192,7 +194,7 @@ static void close_source(struct source *source)
 {
     struct cgroup_source *cgroups = (struct cgroup_source *)source;
 
-    sites_free(&cgroups->sites, source->context);
+    targets_free(&cgroups->targets, source->context);
     hash_map_free(&cgroups->followed);
     array_free(&cgroups->late);
     free(cgroups);

@@ -3,32 +3,32 @@
 
 struct read_source {
     struct source source;
-    site_list sites;
+    target_list targets;
     /* When their CPU goes offline, the driver moves these to another, where they go on counting. */
-    site_list uncore;
+    target_list uncore;
     bool started;
 };
 
-static struct site uncore_site(uint32_t cpu)
+static struct perf_target uncore_target(uint32_t cpu)
 {
-    return (struct site){.kind = SITE_UNCORE, .cpu = cpu};
+    return (struct perf_target){.kind = PERF_TARGET_UNCORE, .cpu = cpu};
 }
 
 static int start(struct source *source, struct error *err)
 {
     struct read_source *reader = (struct read_source *)source;
-    const int result = sites_start(&reader->uncore, 0, source->context, true, err);
+    const int result = targets_start(&reader->uncore, 0, source->context, true, err);
 
     reader->started = true;
-    return result < 0 ? result : sites_start(&reader->sites, 0, source->context, true, err);
+    return result < 0 ? result : targets_start(&reader->targets, 0, source->context, true, err);
 }
 
 static int mark(struct source *source, struct error *err)
 {
     struct read_source *reader = (struct read_source *)source;
-    const int result = sites_read(&reader->uncore, source->context, err);
+    const int result = targets_read(&reader->uncore, source->context, err);
 
-    return result < 0 ? result : sites_read(&reader->sites, source->context, err);
+    return result < 0 ? result : targets_read(&reader->targets, source->context, err);
 }
 
 static int stop(struct source *source, struct error *err)
@@ -37,31 +37,32 @@ static int stop(struct source *source, struct error *err)
 
     (void)err;
     reader->started = false;
-    sites_stop(&reader->uncore, source->context);
-    sites_stop(&reader->sites, source->context);
+    targets_stop(&reader->uncore, source->context);
+    targets_stop(&reader->targets, source->context);
     return 0;
 }
 
 static void drop_cpu(struct source *source, uint32_t cpu)
 {
-    sites_drop_cpu(&((struct read_source *)source)->sites, source->context, cpu);
+    targets_drop_cpu(&((struct read_source *)source)->targets, source->context, cpu);
 }
 
 static int add_cpu(struct source *source, uint32_t cpu, struct error *err)
 {
     struct read_source *reader = (struct read_source *)source;
-    const size_t first = reader->sites.count;
-    const int result = sites_add(&reader->sites, source->context, OWNER_HOST, site_on(cpu), err);
+    const size_t first = reader->targets.count;
+    const int result =
+        targets_add(&reader->targets, source->context, OWNER_HOST, cpu_target(cpu), err);
 
     if (result < 0 || !reader->started)
         return result == -ESRCH ? 0 : result;
-    return sites_start(&reader->sites, first, source->context, true, err);
+    return targets_start(&reader->targets, first, source->context, true, err);
 }
 
 static void close_source(struct source *source)
 {
-    sites_free(&((struct read_source *)source)->uncore, source->context);
-    sites_free(&((struct read_source *)source)->sites, source->context);
+    targets_free(&((struct read_source *)source)->uncore, source->context);
+    targets_free(&((struct read_source *)source)->targets, source->context);
     free(source);
 }
 
@@ -78,8 +79,8 @@ int read_source_open(struct source **out, struct source_context *context, struct
     size_t descriptors = 0;
 
     CPU_SET_FOR_EACH(cpu, &context->online)
-        descriptors += counters_at(context, SOURCE_READ, site_on(cpu)) +
-                       counters_at(context, SOURCE_READ, uncore_site(cpu));
+        descriptors += counters_at(context, SOURCE_READ, cpu_target(cpu)) +
+                       counters_at(context, SOURCE_READ, uncore_target(cpu));
     if (descriptors == 0)
         return 0;
 
@@ -92,7 +93,7 @@ int read_source_open(struct source **out, struct source_context *context, struct
 
     CPU_SET_FOR_EACH(cpu, &context->online) {
         if (result == 0)
-            result = sites_add(&reader->uncore, context, OWNER_HOST, uncore_site(cpu), err);
+            result = targets_add(&reader->uncore, context, OWNER_HOST, uncore_target(cpu), err);
         if (result == 0 || result == -ESRCH)
             result = add_cpu(*out, cpu, err);
     }

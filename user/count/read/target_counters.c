@@ -1,56 +1,56 @@
 #include "count/read/target_counters.h"
 
-static void free_site(const struct site_counters *site)
+static void free_target(const struct target_counters *target)
 {
-    free(site->fds);
-    free(site->last);
+    free(target->fds);
+    free(target->last);
 }
 
-int sites_add(site_list *sites, struct source_context *context, uint64_t owner, struct site site,
-              struct error *err)
+int targets_add(target_list *targets, struct source_context *context, uint64_t owner,
+                struct perf_target target, struct error *err)
 {
     const uint32_t count = context->options->counter_count;
 
-    if (counters_at(context, SOURCE_READ, site) == 0)
+    if (counters_at(context, SOURCE_READ, target) == 0)
         return 0;
 
-    const struct site_counters added = {owner, site.cpu, calloc(count, sizeof(*added.fds)),
-                                        calloc(count, sizeof(*added.last))};
-    const int result = added.fds && added.last && array_reserve(sites, sites->count + 1)
-                           ? counters_open(context, SOURCE_READ, site, added.fds, err)
+    const struct target_counters added = {owner, target.cpu, calloc(count, sizeof(*added.fds)),
+                                          calloc(count, sizeof(*added.last))};
+    const int result = added.fds && added.last && array_reserve(targets, targets->count + 1)
+                           ? counters_open(context, SOURCE_READ, target, added.fds, err)
                            : error_no_memory(err);
 
     if (result < 0)
-        free_site(&added);
+        free_target(&added);
     else
-        sites->items[sites->count++] = added;
+        targets->items[targets->count++] = added;
     return result;
 }
 
-int sites_start(site_list *sites, size_t from, const struct source_context *context, bool enable,
-                struct error *err)
+int targets_start(target_list *targets, size_t from, const struct source_context *context,
+                  bool enable, struct error *err)
 {
-    for (size_t s = from; enable && s < sites->count; s++) {
-        const int result = counters_switch(context, sites->items[s].fds, true);
+    for (size_t s = from; enable && s < targets->count; s++) {
+        const int result = counters_switch(context, targets->items[s].fds, true);
 
         if (result < 0)
             return error_system(err, -result, "cannot enable the counters");
     }
-    for (size_t s = from; s < sites->count; s++) {
-        const struct site_counters *site = &sites->items[s];
+    for (size_t s = from; s < targets->count; s++) {
+        const struct target_counters *target = &targets->items[s];
 
         for (uint32_t i = 0; i < context->options->counter_count; i++) {
-            if (site->fds[i] >= 0)
-                counter_read(site->fds[i], &site->last[i]);
+            if (target->fds[i] >= 0)
+                counter_read(target->fds[i], &target->last[i]);
         }
     }
     return 0;
 }
 
-void sites_stop(const site_list *sites, const struct source_context *context)
+void targets_stop(const target_list *targets, const struct source_context *context)
 {
-    ARRAY_FOR_EACH(site, sites)
-        counters_switch(context, site->fds, false);
+    ARRAY_FOR_EACH(target, targets)
+        counters_switch(context, target->fds, false);
 }
 
 static struct reading read_difference(int fd, struct reading *last, bool level)
@@ -64,55 +64,55 @@ static struct reading read_difference(int fd, struct reading *last, bool level)
                             READING_OK};
 }
 
-int sites_read(site_list *sites, const struct source_context *context, struct error *err)
+int targets_read(target_list *targets, const struct source_context *context, struct error *err)
 {
     struct snapshot *snapshot = context->snapshot;
 
-    ARRAY_FOR_EACH(site, sites) {
-        struct reading *readings = snapshot_add_cell(snapshot, site->owner, site->cpu);
+    ARRAY_FOR_EACH(target, targets) {
+        struct reading *readings = snapshot_add_cell(snapshot, target->owner, target->cpu);
 
         if (!readings)
             return error_no_memory(err);
         for (uint32_t i = 0; i < snapshot->counter_count; i++) {
-            if (site->fds[i] < 0)
+            if (target->fds[i] < 0)
                 continue;
-            readings[i] =
-                read_difference(site->fds[i], &site->last[i], context->options->counters[i].level);
+            readings[i] = read_difference(target->fds[i], &target->last[i],
+                                          context->options->counters[i].level);
             snapshot->health.failed_reads += readings[i].state == READING_FAILED;
         }
     }
     return 0;
 }
 
-void sites_drop(site_list *sites, const struct source_context *context,
-                bool (*unwanted)(const struct site_counters *site, const void *argument),
-                const void *argument)
+void targets_drop(target_list *targets, const struct source_context *context,
+                  bool (*unwanted)(const struct target_counters *target, const void *argument),
+                  const void *argument)
 {
     size_t kept = 0;
 
-    ARRAY_FOR_EACH(site, sites) {
-        if (unwanted && !unwanted(site, argument)) {
-            sites->items[kept++] = *site;
+    ARRAY_FOR_EACH(target, targets) {
+        if (unwanted && !unwanted(target, argument)) {
+            targets->items[kept++] = *target;
         } else {
-            counters_close(context, site->fds);
-            free_site(site);
+            counters_close(context, target->fds);
+            free_target(target);
         }
     }
-    sites->count = kept;
+    targets->count = kept;
 }
 
-static bool is_on_cpu(const struct site_counters *site, const void *cpu)
+static bool is_on_cpu(const struct target_counters *target, const void *cpu)
 {
-    return site->cpu == *(const uint32_t *)cpu;
+    return target->cpu == *(const uint32_t *)cpu;
 }
 
-void sites_drop_cpu(site_list *sites, const struct source_context *context, uint32_t cpu)
+void targets_drop_cpu(target_list *targets, const struct source_context *context, uint32_t cpu)
 {
-    sites_drop(sites, context, is_on_cpu, &cpu);
+    targets_drop(targets, context, is_on_cpu, &cpu);
 }
 
-void sites_free(site_list *sites, const struct source_context *context)
+void targets_free(target_list *targets, const struct source_context *context)
 {
-    sites_drop(sites, context, NULL, NULL);
-    array_free(sites);
+    targets_drop(targets, context, NULL, NULL);
+    array_free(targets);
 }

@@ -13,7 +13,7 @@
  * on each such CPU measures how long the task was really there.
  */
 struct residence {
-    size_t site; /* the thread's index */
+    size_t target; /* the thread's index */
     uint32_t cpu;
     int fd;
     uint64_t total_ns, new_ns;
@@ -21,7 +21,7 @@ struct residence {
 
 struct task_source {
     struct source source;
-    site_list sites;
+    target_list targets;
     ARRAY(struct residence) residences;
     bool awaits_exec;
 };
@@ -84,14 +84,15 @@ static int watch_residence(struct task_source *tasks, pid_t thread, struct error
     };
 
     CPU_SET_FOR_EACH(cpu, &cpus) {
-        const int fd = perf_open(&attr, (struct site){SITE_THREAD, cpu, thread}, -1);
+        const int fd = perf_open(&attr, (struct perf_target){PERF_TARGET_THREAD, cpu, thread}, -1);
 
         if (fd == -ESRCH)
             break;
         if (fd < 0)
             return error_system(err, -fd, "cannot follow process %d on CPU %u", thread, cpu);
-        if (!array_push(&tasks->residences,
-                        (struct residence){.site = tasks->sites.count - 1, .cpu = cpu, .fd = fd})) {
+        if (!array_push(
+                &tasks->residences,
+                (struct residence){.target = tasks->targets.count - 1, .cpu = cpu, .fd = fd})) {
             close(fd);
             return error_no_memory(err);
         }
@@ -103,22 +104,22 @@ static int open_threads(struct task_source *tasks, const thread_list *threads, s
 {
     struct source_context *context = tasks->source.context;
     const struct cpu_set hybrid = hybrid_cpus(context);
-    struct site site = {SITE_THREAD, CPU_ANY, 0};
-    const size_t each = counters_at(context, SOURCE_READ, site) + cpu_set_count(&hybrid);
+    struct perf_target target = {PERF_TARGET_THREAD, CPU_ANY, 0};
+    const size_t each = counters_at(context, SOURCE_READ, target) + cpu_set_count(&hybrid);
     int result = descriptors_reserve(context, threads->count * each, err);
 
     for (size_t i = 0; i < threads->count && result == 0; i++) {
-        const size_t before = tasks->sites.count;
+        const size_t before = tasks->targets.count;
 
         /* Two ids of one process would count it twice. */
-        if (threads->items[i] == site.target)
+        if (threads->items[i] == target.pid)
             continue;
-        site.target = threads->items[i];
-        result = sites_add(&tasks->sites, context, OWNER_HOST, site, err);
+        target.pid = threads->items[i];
+        result = targets_add(&tasks->targets, context, OWNER_HOST, target, err);
         if (result == -ESRCH)
             result = 0;
-        else if (result == 0 && tasks->sites.count > before)
-            result = watch_residence(tasks, site.target, err);
+        else if (result == 0 && tasks->targets.count > before)
+            result = watch_residence(tasks, target.pid, err);
     }
     return result;
 }
@@ -144,11 +145,11 @@ static void confine_hybrid_times(const struct task_source *tasks, size_t first_c
         const struct counter *counter = &context->options->counters[i];
         size_t next = 0;
 
-        for (size_t site = 0; counter->hybrid && site < tasks->sites.count; site++) {
-            struct reading *reading = &readings[site * snapshot->counter_count + i];
+        for (size_t target = 0; counter->hybrid && target < tasks->targets.count; target++) {
+            struct reading *reading = &readings[target * snapshot->counter_count + i];
             uint64_t there_ns = 0;
 
-            for (; next < tasks->residences.count && tasks->residences.items[next].site == site;
+            for (; next < tasks->residences.count && tasks->residences.items[next].target == target;
                  next++) {
                 const struct residence *residence = &tasks->residences.items[next];
 
@@ -165,7 +166,7 @@ static void confine_hybrid_times(const struct task_source *tasks, size_t first_c
 static int start(struct source *source, struct error *err)
 {
     struct task_source *tasks = (struct task_source *)source;
-    const int result = sites_start(&tasks->sites, 0, source->context, !tasks->awaits_exec, err);
+    const int result = targets_start(&tasks->targets, 0, source->context, !tasks->awaits_exec, err);
 
     tasks->awaits_exec = false;
     read_residences(tasks);
@@ -176,7 +177,7 @@ static int mark(struct source *source, struct error *err)
 {
     struct task_source *tasks = (struct task_source *)source;
     const size_t first_cell = source->context->snapshot->cells.count;
-    const int result = sites_read(&tasks->sites, source->context, err);
+    const int result = targets_read(&tasks->targets, source->context, err);
 
     if (result == 0 && tasks->residences.count > 0) {
         read_residences(tasks);
@@ -188,7 +189,7 @@ static int mark(struct source *source, struct error *err)
 static int stop(struct source *source, struct error *err)
 {
     (void)err;
-    sites_stop(&((struct task_source *)source)->sites, source->context);
+    targets_stop(&((struct task_source *)source)->targets, source->context);
     return 0;
 }
 
@@ -196,7 +197,7 @@ static void close_source(struct source *source)
 {
     struct task_source *tasks = (struct task_source *)source;
 
-    sites_free(&tasks->sites, source->context);
+    targets_free(&tasks->targets, source->context);
     ARRAY_FOR_EACH(residence, &tasks->residences)
         close(residence->fd);
     array_free(&tasks->residences);

@@ -67,14 +67,10 @@ static int start(struct source *source, struct error *err)
     return 0;
 }
 
-static void find_who_ran(const struct cgroup_times_source *times)
+static void mark_with_ancestors(const struct cgroup_times_source *times, const cgroup_ids *ran)
 {
-    const struct source_context *context = times->source.context;
-    const struct snapshot *snapshot = context->snapshot;
-
-    for (size_t i = context->first_new_cell; i < snapshot->cells.count; i++) {
-        for (const struct cgroup *at =
-                 cgroup_tree_find(&context->watch->tree, snapshot->cells.items[i].owner);
+    ARRAY_FOR_EACH(id, ran) {
+        for (const struct cgroup *at = cgroup_tree_find(&times->source.context->watch->tree, *id);
              at; at = at->parent) {
             struct followed_cgroup *followed = hash_map_get(&times->followed, at->id);
 
@@ -86,21 +82,21 @@ static void find_who_ran(const struct cgroup_times_source *times)
     }
 }
 
-static int collect(struct source *source, struct error *err)
+static int collect(struct source *source, struct span *span, struct error *err)
 {
     const struct cgroup_times_source *times = (struct cgroup_times_source *)source;
     const struct source_context *context = source->context;
     int result = 0;
 
-    if (context->knows_who_ran)
-        find_who_ran(times);
+    if (span->ran)
+        mark_with_ancestors(times, span->ran);
     HASH_MAP_FOR_EACH(entry, &times->followed) {
         struct followed_cgroup *followed = entry->value;
         struct cpu_times now = followed->last;
         bool known = true;
 
         /* The file goes with the cgroup, and its last times with it; the parent's has them. */
-        if (followed->ran || !context->knows_who_ran) {
+        if (followed->ran || !span->ran) {
             const bool readable = read_times(context, followed->cgroup, &now);
 
             known = readable && followed->has_baseline;
@@ -109,7 +105,7 @@ static int collect(struct source *source, struct error *err)
         }
         followed->ran = false;
         if (result == 0)
-            result = tool_times_add(context, entry->key, CPU_ANY, &followed->last,
+            result = tool_times_add(context, span, entry->key, CPU_ANY, &followed->last,
                                     known ? &now : NULL, err);
     }
     return result;

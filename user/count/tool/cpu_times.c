@@ -41,7 +41,8 @@ static struct cpu_times parse_times(char *text)
     };
 }
 
-static int read_times(struct cpu_times_source *times, struct error *err)
+/* `span` may be NULL while no CPU is known. */
+static int read_times(struct cpu_times_source *times, const struct span *span, struct error *err)
 {
     const struct source_context *context = times->source.context;
     const char *procfs = context->options->roots.procfs;
@@ -63,7 +64,7 @@ static int read_times(struct cpu_times_source *times, struct error *err)
         const struct cpu_times now = parse_times(columns);
 
         if (cpu_set_has(&times->known, cpu))
-            result = tool_times_add(context, OWNER_HOST, cpu, &times->last[cpu], &now, err);
+            result = tool_times_add(context, span, OWNER_HOST, cpu, &times->last[cpu], &now, err);
         else
             times->last[cpu] = now;
         cpu_set_add(&times->known, cpu);
@@ -76,12 +77,12 @@ static int start(struct source *source, struct error *err)
     struct cpu_times_source *times = (struct cpu_times_source *)source;
 
     times->known = (struct cpu_set){0};
-    return read_times(times, err);
+    return read_times(times, NULL, err);
 }
 
-static int collect(struct source *source, struct error *err)
+static int collect(struct source *source, struct span *span, struct error *err)
 {
-    return read_times((struct cpu_times_source *)source, err);
+    return read_times((struct cpu_times_source *)source, span, err);
 }
 
 static void close_source(struct source *source)

@@ -192,7 +192,7 @@ static bool is_less(struct cpu_times a, struct cpu_times b)
     return a.user_ns + a.system_ns < b.user_ns + b.system_ns;
 }
 
-static int collect(struct source *source, struct error *err)
+static int collect(struct source *source, struct span *span, struct error *err)
 {
     struct task_times_source *tasks = (struct task_times_source *)source;
     struct cpu_times total;
@@ -208,7 +208,7 @@ static int collect(struct source *source, struct error *err)
     /* A process that someone else reaped, or an orphan, takes its last times with it. */
     const bool lost = living < tasks->last_living || is_less(total, tasks->last);
 
-    result = tool_times_add(source->context, OWNER_HOST, CPU_ANY, &tasks->last,
+    result = tool_times_add(source->context, span, OWNER_HOST, CPU_ANY, &tasks->last,
                             lost ? NULL : &total, err);
     if (lost)
         tasks->last = total;

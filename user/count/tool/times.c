@@ -23,8 +23,9 @@ bool tool_times_wanted(const struct source_context *context, struct cpu_set *cpu
     return wanted;
 }
 
-int tool_times_add(const struct source_context *context, uint64_t owner, uint32_t cpu,
-                   struct cpu_times *last, const struct cpu_times *now, struct error *err)
+int tool_times_add(const struct source_context *context, const struct span *span, uint64_t owner,
+                   uint32_t cpu, struct cpu_times *last, const struct cpu_times *now,
+                   struct error *err)
 {
     struct reading *readings = snapshot_add_cell(context->snapshot, owner, cpu);
     const struct cpu_times before = *last;
@@ -43,7 +44,7 @@ int tool_times_add(const struct source_context *context, uint64_t owner, uint32_
 
         if (!tool_counter_is_time(counter))
             continue;
-        readings[i] = now ? (struct reading){ns, context->window_ns, context->window_ns, READING_OK}
+        readings[i] = now ? (struct reading){ns, span->length_ns, span->length_ns, READING_OK}
                           : (struct reading){.state = READING_FAILED};
     }
     return 0;

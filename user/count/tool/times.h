@@ -18,7 +18,8 @@ bool tool_times_wanted(const struct source_context *context, struct cpu_set *cpu
  * Adds a cell with how far `now` is past `*last`, and moves `*last` up to it. A NULL `now` is a
  * failed read.
  */
-int tool_times_add(const struct source_context *context, uint64_t owner, uint32_t cpu,
-                   struct cpu_times *last, const struct cpu_times *now, struct error *err);
+int tool_times_add(const struct source_context *context, const struct span *span, uint64_t owner,
+                   uint32_t cpu, struct cpu_times *last, const struct cpu_times *now,
+                   struct error *err);
 
 uint64_t ticks_to_ns(uint64_t ticks);

@@ -51,10 +51,10 @@ static __always_inline bool cgroup_switches_fire(const struct cpu_state *state,
     return follows >> controller & 1;
 }
 
-static __always_inline uint32_t describe_kernel(const struct cpu_state *state,
-                                                const struct task_struct *task)
+static __always_inline uint32_t probe_features(const struct cpu_state *state,
+                                               const struct task_struct *task)
 {
-    return FACT_HIERARCHY_FOUND | (can_load_directly() ? FACT_DIRECT_LOADS : 0) |
-           (cgroup_switches_fire(state, task) ? FACT_CGROUP_SWITCHES_FIRE : 0) |
-           (task_on_run_queue(task) == task ? FACT_NEXT_TASK_KNOWN : 0);
+    return FEATURE_HIERARCHY_FOUND | (has_rdonly_cast() ? FEATURE_RDONLY_CAST : 0) |
+           (cgroup_switches_fire(state, task) ? FEATURE_CGROUP_SWITCHES : 0) |
+           (task_on_run_queue(task) == task ? FEATURE_NEXT_TASK : 0);
 }

@@ -1,4 +1,4 @@
-#include "count/bpf/slots.h"
+#include "count/bpf/read_method.h"
 #include "support/harness.h"
 
 enum {
@@ -22,9 +22,9 @@ static const struct counter counters[COUNTERS] = {
                                   .config = {PERF_COUNT_SW_CONTEXT_SWITCHES}}},
 };
 
-static struct slot slots[COUNTERS];
+static struct counter_layout layouts[COUNTERS];
 
-static struct tally_config assign(struct slot_abilities abilities)
+static struct tally_config assign(struct read_abilities abilities)
 {
     const struct collector_options options = {.counters = counters, .counter_count = COUNTERS};
     struct counter_setup setups[COUNTERS] = {[UNSUPPORTED] = {.unsupported = "absent"}};
@@ -33,46 +33,47 @@ static struct tally_config assign(struct slot_abilities abilities)
 
     for (uint32_t i = 0; i < COUNTERS; i++)
         setups[i].leader = i == INSTRUCTIONS || i == GROUPED_SWITCHES ? CYCLES : i;
-    slots_assign(&context, abilities, slots, &config);
+    read_methods_assign(&context, abilities, layouts, &config);
     return config;
 }
 
-Test(bpf_slots, a_group_reads_its_times_once)
+Test(read_method, a_group_reads_its_times_once)
 {
-    const struct tally_config config = assign((struct slot_abilities){true, true});
+    const struct tally_config config = assign((struct read_abilities){true, true});
     /* Two loaded, two counted, and the leader's count, enabled and running. */
-    const uint64_t row[] = {0, 1000, 11, 12, 21, 22, 31, 990, 495};
-    const struct reading member = slot_reading(&slots[INSTRUCTIONS], &slots[CYCLES], row, NULL);
+    const uint64_t entry[] = {0, 1000, 11, 12, 21, 22, 31, 990, 495};
+    const struct reading member =
+        entry_reading(&layouts[INSTRUCTIONS], &layouts[CYCLES], entry, NULL);
     const struct reading software =
-        slot_reading(&slots[GROUPED_SWITCHES], &slots[CYCLES], row, NULL);
-    const struct reading tsc = slot_reading(&slots[TSC], &slots[TSC], row, NULL);
+        entry_reading(&layouts[GROUPED_SWITCHES], &layouts[CYCLES], entry, NULL);
+    const struct reading tsc = entry_reading(&layouts[TSC], &layouts[TSC], entry, NULL);
 
-    cr_assert_eq(config.row_words, LENGTH_OF(row));
-    cr_assert_eq(config.timed_slots, 1);
-    cr_assert_eq(slots[UNSUPPORTED].way, WAY_NONE);
+    cr_assert_eq(config.entry_words, LENGTH_OF(entry));
+    cr_assert_eq(config.timed_events, 1);
+    cr_assert_eq(layouts[UNSUPPORTED].method, METHOD_NONE);
     cr_assert(member.count == 22 && member.enabled == 990 && member.running == 495);
     cr_assert(software.count == 12 && software.running == 495);
     cr_assert(tsc.count == 21 && tsc.enabled == 1000 && tsc.running == 1000);
-    cr_assert_eq(slot_reading(&slots[CLOCK], &slots[CLOCK], row, NULL).count, 1000);
+    cr_assert_eq(entry_reading(&layouts[CLOCK], &layouts[CLOCK], entry, NULL).count, 1000);
 }
 
-Test(bpf_slots, without_the_helper_for_times_a_slice_gets_its_cpus_ratio)
+Test(read_method, without_the_helper_for_times_a_slice_gets_its_cpus_ratio)
 {
-    const struct tally_config config = assign((struct slot_abilities){true, false});
-    const uint64_t row[] = {0, 1000, 11, 12, 21, 22, 23};
+    const struct tally_config config = assign((struct read_abilities){true, false});
+    const uint64_t entry[] = {0, 1000, 11, 12, 21, 22, 23};
     const struct reading cpu = {.enabled = 8000, .running = 2000};
-    const struct reading cycles = slot_reading(&slots[CYCLES], &slots[CYCLES], row, &cpu);
+    const struct reading cycles = entry_reading(&layouts[CYCLES], &layouts[CYCLES], entry, &cpu);
 
-    cr_assert_eq(config.timed_slots, 0);
+    cr_assert_eq(config.timed_events, 0);
     cr_assert(cycles.count == 22 && cycles.enabled == 1000 && cycles.running == 250);
-    cr_assert_eq(slot_reading(&slots[FAULTS], &slots[FAULTS], row, &cpu).running, 1000);
+    cr_assert_eq(entry_reading(&layouts[FAULTS], &layouts[FAULTS], entry, &cpu).running, 1000);
 }
 
-Test(bpf_slots, the_general_way_takes_no_short_cut)
+Test(read_method, the_general_way_takes_no_short_cut)
 {
-    const struct tally_config config = assign((struct slot_abilities){false, true});
+    const struct tally_config config = assign((struct read_abilities){false, true});
 
-    cr_assert_eq(config.loaded_slots, 0);
-    cr_assert_eq(config.timed_slots, 4);
-    cr_assert_eq(slots[CLOCK].way, WAY_TIMED);
+    cr_assert_eq(config.direct_events, 0);
+    cr_assert_eq(config.timed_events, 4);
+    cr_assert_eq(layouts[CLOCK].method, METHOD_HELPER_WITH_TIMES);
 }

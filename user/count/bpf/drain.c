@@ -1,0 +1,185 @@
+/*
+ * Moves what the BPF programs wrote into the tree and the snapshot. Every plain access to a CPU's
+ * state here is to the buffer that it has left, and is ordered by the flush (see layout.h).
+ */
+#include "count/bpf/counters.h"
+
+#include <string.h>
+
+static int apply_cgroup_event(void *context, const struct cgroup_event *event)
+{
+    const struct source_context *source = context;
+    struct cgroup_watch *watch = source->watch;
+    struct cgroup *cgroup;
+    /* Even a death names a cgroup whose birth was missed. */
+    const int result =
+        cgroup_watch_add(watch, event->id, event->parent_id, event->name,
+                         event->kind == CGROUP_EVENT_MKDIR ? event->time_ns : 0, &cgroup);
+
+    if (result < 0 || !cgroup) {
+        /* In a partial tree, one without a place is simply out of sight. */
+        source->snapshot->health.lost_names +=
+            !watch->tree.partial && event->kind == CGROUP_EVENT_MKDIR;
+        return result;
+    }
+    if (event->kind == CGROUP_EVENT_RMDIR)
+        return cgroup_watch_remove(watch, cgroup, event->time_ns);
+    return event->kind == CGROUP_EVENT_RENAME ? cgroup_watch_rename(watch, cgroup, event->name) : 0;
+}
+
+int bpf_poll_cgroup_events(struct bpf_counters *counters, struct error *err)
+{
+    struct source_context *context = counters->context;
+    /* A plain count, which publishes nothing else. */
+    const uint64_t lost = __atomic_exchange_n(
+        &program_signals(counters->program)->lost_cgroup_events, 0, __ATOMIC_RELAXED);
+
+    /* Without a tree only wake-ups come. */
+    if (context->watch)
+        context->watch->batch_ns = clock_now_ns();
+
+    const int result = program_poll_cgroup_events(counters->program, apply_cgroup_event, context);
+
+    if (result < 0)
+        return error_system(err, -result, "cannot keep up with the cgroups' names");
+    context->snapshot->health.lost_names += lost;
+    return lost ? cgroup_watch_scan(context->watch, clock_now_ns(), err) : 0;
+}
+
+/* A cgroup that the tree lacks, because its name was lost, counts for the nearest that it has. */
+static uint64_t owner_of_entry(const struct cgroup_watch *watch, uint64_t id, uint64_t parent_id)
+{
+    if (!watch)
+        return OWNER_HOST;
+    if (cgroup_tree_find(&watch->tree, id))
+        return id;
+    if (cgroup_tree_find(&watch->tree, parent_id))
+        return parent_id;
+    return watch->tree.partial ? OWNER_OUTSIDE : watch->tree.root->id;
+}
+
+struct buffer_reader {
+    struct bpf_counters *counters;
+    uint32_t buffer;
+};
+
+static bool read_failed(const struct buffer_reader *reader, uint32_t cpu, uint32_t counter)
+{
+    const struct bpf_counters *counters = reader->counters;
+    const uint32_t leader = counters->context->setups[counter].leader;
+    const uint8_t *failed = program_cpu_state(counters->program, cpu)->failed[reader->buffer];
+    const struct counter_layout *layout = &counters->layouts[counter];
+
+    return (layout->method >= METHOD_HELPER && failed[layout->index]) ||
+           (layout->times == TIMES_OF_LEADER && failed[counters->layouts[leader].index]) ||
+           (layout->times == TIMES_OF_CPU &&
+            counters->by_cpu[cpu].times[leader].state == READING_FAILED);
+}
+
+static bool counts_on(const struct bpf_counters *counters, uint32_t counter, uint32_t cpu)
+{
+    return counters->layouts[counter].method != METHOD_NONE &&
+           cpu_set_has(&counters->context->options->counters[counter].cpus, cpu);
+}
+
+static int add_entry(const struct buffer_reader *reader, uint64_t owner, uint32_t cpu,
+                     const uint64_t *entry)
+{
+    const struct bpf_counters *counters = reader->counters;
+    const struct source_context *context = counters->context;
+    struct reading *readings =
+        snapshot_add_cell(context->snapshot, context->watch ? owner : OWNER_HOST, cpu);
+
+    if (!readings || !array_push(&reader->counters->ran, owner))
+        return -ENOMEM;
+    reader->counters->charged_ns += entry[ENTRY_NS];
+    for (uint32_t i = 0; i < context->options->counter_count; i++) {
+        const uint32_t leader = context->setups[i].leader;
+
+        if (!counts_on(counters, i, cpu))
+            continue;
+        readings[i] = entry_reading(&counters->layouts[i], &counters->layouts[leader], entry,
+                                    &counters->by_cpu[cpu].times[leader]);
+        /* It ran, and nothing was read: that is no zero. */
+        if (readings[i].count == 0 && read_failed(reader, cpu, i))
+            readings[i] = (struct reading){0, entry[ENTRY_NS], 0, READING_OK};
+    }
+    return 0;
+}
+
+static int add_cgroup_entry(void *context, struct entry_key key, const uint64_t *entry)
+{
+    const struct buffer_reader *reader = context;
+    const struct cgroup_watch *watch = reader->counters->context->watch;
+
+    return add_entry(reader, owner_of_entry(watch, key.cgroup_id, entry[ENTRY_PARENT_ID]), key.cpu,
+                     entry);
+}
+
+static int add_state_entry(const struct buffer_reader *reader, uint64_t owner, uint32_t cpu,
+                           enum state_entry kind)
+{
+    uint64_t *entry = program_state_entry(reader->counters->program, cpu, kind + reader->buffer);
+    const int result = entry[ENTRY_NS] ? add_entry(reader, owner, cpu, entry) : 0;
+
+    memset(entry, 0, reader->counters->config.entry_words * sizeof(*entry));
+    return result;
+}
+
+static int add_failures(const struct buffer_reader *reader, uint32_t cpu)
+{
+    const struct bpf_counters *counters = reader->counters;
+    struct counted_cpu *counted = &counters->by_cpu[cpu];
+    struct snapshot *snapshot = counters->context->snapshot;
+    struct reading *readings = NULL;
+
+    for (uint32_t i = 0; i < snapshot->counter_count; i++) {
+        if (!counts_on(counters, i, cpu) || !(counted->flush_failed || read_failed(reader, cpu, i)))
+            continue;
+        readings = readings ? readings : snapshot_add_cell(snapshot, OWNER_HOST, cpu);
+        if (!readings)
+            return -ENOMEM;
+        readings[i].state = READING_FAILED;
+    }
+    snapshot->health.failed_reads += counted->flush_failed;
+    counted->flush_failed = false;
+    memset(program_cpu_state(counters->program, cpu)->failed[reader->buffer], 0, TALLY_EVENT_LIMIT);
+    return 0;
+}
+
+static void add_statistics(const struct bpf_counters *counters, uint32_t cpu)
+{
+    const struct cpu_statistics now = program_statistics(counters->program, cpu);
+    struct cpu_statistics *reported = &counters->by_cpu[cpu].reported;
+    struct count_health *health = &counters->context->snapshot->health;
+
+    health->switches += now.switches - reported->switches;
+    health->charges += now.charges - reported->charges;
+    health->missed_switches += now.missed_switches - reported->missed_switches;
+    health->overflow_slices += now.overflow_slices - reported->overflow_slices;
+    health->failed_reads += now.failed_reads - reported->failed_reads;
+    *reported = now;
+}
+
+int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct error *err)
+{
+    struct buffer_reader reader = {counters, buffer};
+
+    counters->charged_ns = 0;
+    counters->ran.count = 0;
+
+    int result = program_drain_entries(counters->program, buffer, add_cgroup_entry, &reader);
+
+    /* Also those that were dropped since: their last slices are still here. */
+    for (uint32_t cpu = 0; cpu < counters->cpu_limit && result == 0; cpu++) {
+        if (!counters->by_cpu[cpu].times)
+            continue;
+        result = add_state_entry(&reader, OWNER_IDLE, cpu, STATE_IDLE);
+        if (result == 0)
+            result = add_state_entry(&reader, OWNER_OVERFLOW, cpu, STATE_OVERFLOW);
+        if (result == 0)
+            result = add_failures(&reader, cpu);
+        add_statistics(counters, cpu);
+    }
+    return result < 0 ? error_system(err, -result, "cannot read the counts from BPF") : 0;
+}

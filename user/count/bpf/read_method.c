@@ -1,0 +1,93 @@
+#include "count/bpf/read_method.h"
+
+#include <string.h>
+
+static bool is_clock(const struct counter_key *key)
+{
+    return key->type == PERF_TYPE_SOFTWARE && (key->config[0] == PERF_COUNT_SW_CPU_CLOCK ||
+                                               key->config[0] == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static bool counts_in_software(const struct counter_key *key)
+{
+    return key->type == PERF_TYPE_SOFTWARE || key->type == PERF_TYPE_TRACEPOINT;
+}
+
+/* msr reads free-running registers, and so has no counters to run out of. */
+static bool group_can_multiplex(const struct source_context *context, uint32_t leader)
+{
+    for (uint32_t i = leader; i < context->options->counter_count; i++) {
+        const struct counter_key *key = &context->options->counters[i].key;
+
+        if (source_counts(context, SOURCE_BPF, i) && context->setups[i].leader == leader &&
+            !counts_in_software(key) && strcmp(key->pmu, "msr") != 0)
+            return true;
+    }
+    return false;
+}
+
+static struct counter_layout choose_method(const struct source_context *context,
+                                           struct read_abilities abilities, uint32_t counter)
+{
+    const struct counter_key *key = &context->options->counters[counter].key;
+    const uint32_t leader = context->setups[counter].leader;
+    const bool multiplexes = group_can_multiplex(context, leader);
+    struct counter_layout layout = {.method = METHOD_HELPER, .times = TIMES_OF_SLICE};
+
+    if (multiplexes || !abilities.short_cuts)
+        layout.times = abilities.read_value ? TIMES_OF_LEADER : TIMES_OF_CPU;
+    if (layout.times == TIMES_OF_LEADER && leader == counter)
+        layout.method = METHOD_HELPER_WITH_TIMES;
+    else if (is_clock(key) && layout.times == TIMES_OF_SLICE)
+        layout.method = METHOD_CLOCK;
+    else if (abilities.short_cuts && counts_in_software(key) && !is_clock(key))
+        layout.method = METHOD_DIRECT;
+    return layout;
+}
+
+void read_methods_assign(const struct source_context *context, struct read_abilities abilities,
+                         struct counter_layout *layouts, struct tally_config *config)
+{
+    const uint32_t count = context->options->counter_count;
+    uint32_t events_by_method[METHOD_HELPER_WITH_TIMES + 1] = {0};
+    uint32_t index = 0;
+    uint32_t word = ENTRY_FIRST_EVENT;
+
+    for (uint32_t i = 0; i < count; i++) {
+        layouts[i] = source_counts(context, SOURCE_BPF, i)
+                         ? choose_method(context, abilities, i)
+                         : (struct counter_layout){.method = METHOD_NONE};
+        layouts[i].word = ENTRY_NS;
+        events_by_method[layouts[i].method]++;
+    }
+    for (enum read_method method = METHOD_DIRECT; method <= METHOD_HELPER_WITH_TIMES; method++) {
+        for (uint32_t i = 0; i < count; i++) {
+            if (layouts[i].method != method)
+                continue;
+            layouts[i].index = index++;
+            layouts[i].word = word;
+            word += method == METHOD_HELPER_WITH_TIMES ? WORDS_WITH_TIMES : 1;
+        }
+    }
+    config->direct_events = events_by_method[METHOD_DIRECT];
+    config->helper_events = events_by_method[METHOD_HELPER];
+    config->timed_events = events_by_method[METHOD_HELPER_WITH_TIMES];
+    config->entry_words = word;
+}
+
+struct reading entry_reading(const struct counter_layout *layout,
+                             const struct counter_layout *leader, const uint64_t *entry,
+                             const struct reading *cpu_times)
+{
+    struct reading reading = {entry[layout->word], entry[ENTRY_NS], entry[ENTRY_NS], READING_OK};
+
+    if (layout->times == TIMES_OF_LEADER) {
+        reading.enabled = entry[leader->word + 1];
+        reading.running = entry[leader->word + 2];
+    } else if (layout->times == TIMES_OF_CPU && cpu_times->running < cpu_times->enabled) {
+        const double share = (double)cpu_times->running / (double)cpu_times->enabled;
+
+        reading.running = (uint64_t)((double)reading.enabled * share);
+    }
+    return reading;
+}
