@@ -61,7 +61,8 @@ Test(library, two_handles_count_known_work_snapshot_by_snapshot)
 
     run_workload("join", test_cgroup_directory("a"), "faults", "1000");
     test_cgroup_remove("a");
-    cr_assert_geq(poll(&(struct pollfd){.fd = cgtally_fd(tally), .events = POLLIN}, 1, 0), 0);
+    /* The removal is work for the library, so an event loop must be woken for it. */
+    cr_assert_eq(poll(&(struct pollfd){.fd = cgtally_fd(tally), .events = POLLIN}, 1, 10000), 1);
     cr_assert_eq(cgtally_wait(tally, 0, NULL), 0);
     assert_between(take_faults(tally, test_cgroup_path("a")), 1000, 1050);
     assert_between(take_faults(other, test_cgroup_path("a")), 4000, 4100);

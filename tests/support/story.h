@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "record/recorder.h"
+#include "record/recording.h"
 
 enum {
     STORY_SNAPSHOTS = 4,

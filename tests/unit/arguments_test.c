@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "cli/command.h"
-#include "cli/options/options.h"
 #include "support/harness.h"
 
 static struct invocation invocation;

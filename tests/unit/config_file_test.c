@@ -1,5 +1,4 @@
 #include "cli/command.h"
-#include "cli/options/options.h"
 #include "support/scratch.h"
 
 static struct invocation invocation;

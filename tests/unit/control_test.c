@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
-#include "cli/run/control_parser.h"
+#include "cli/run/internal.h"
 #include "support/harness.h"
 
 /* Describes the requests in `bytes`, where a | stands for a writer that pauses. */

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "cgroup/identity.h"
 #include "record/frame.h"
-#include "record/payloads.h"
+#include "record/internal.h"
 #include "support/scratch.h"
 #include "support/story.h"
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/run/control_parser.h"
+#include "cli/run/internal.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 #include "record/frame.h"
-#include "record/reader.h"
+#include "record/internal.h"
 #include "replay.h"
 
 /* Mends the checksums, which would otherwise keep every change away from the decoders. */

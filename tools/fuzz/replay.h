@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "api/replay.h"
+#include "api/feed.h"
 #include "base/file.h"
 
 static void read_all_rows(struct view *view)
@@ -21,39 +21,39 @@ static void read_all_rows(struct view *view)
     free(values);
 }
 
-static void view_all(struct replay *replay)
+static int add_snapshot(void *view, const struct snapshot *snapshot, struct error *err)
 {
-    const struct view_options options = session_view_options(&replay->session);
-    const struct snapshot *snapshot;
+    return view_add(view, snapshot, err);
+}
+
+static void view_all(struct feed *feed)
+{
+    const struct view_options options = session_view_options(&feed->session);
     struct view *view;
     struct error err;
-    int step;
 
     if (view_new(&view, &options, &err) < 0)
         return;
-    while ((step = replay_next(replay, &snapshot, &err)) > 0) {
-        if (step == RECORDING_INTERVAL) {
-            read_all_rows(view);
-            view_reset(view);
-        } else if (view_add(view, snapshot, &err) < 0) {
-            break;
-        }
+    feed->sink = (struct feed_sink){add_snapshot, view};
+    while (feed_next(feed, &err) > 0) {
+        read_all_rows(view);
+        view_reset(view);
     }
     view_free(view);
 }
 
 static void replay_bytes(const void *bytes, size_t size)
 {
-    const struct session_options options = {.per_core = size % 2};
-    const int fd = memfd_create("input", 0);
-    struct replay replay;
-    struct error err;
     char path[32];
+    const struct session_options options = {.input = path, .per_core = size % 2};
+    const int fd = memfd_create("input", 0);
+    struct feed feed;
+    struct error err;
 
     snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
     file_write_all(fd, bytes, size);
-    if (replay_open(&replay, path, &options, &err) == 0)
-        view_all(&replay);
-    replay_close(&replay);
+    if (feed_open(&feed, &options, &err) == 0)
+        view_all(&feed);
+    feed_close(&feed);
     close(fd);
 }

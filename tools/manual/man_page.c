@@ -1,7 +1,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "cli/options/options.h"
+#include "cli/command.h"
 #include "manual.h"
 
 /* Adds text so that roff takes none of it for a request, and options can be copied from a page. */

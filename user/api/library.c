@@ -1,8 +1,7 @@
 /* The public interface: opening, waiting and taking snapshots. */
-#include "api/library.h"
+#include "api/internal.h"
 
 #include <locale.h>
-#include <poll.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -114,23 +113,19 @@ static struct session_options session_options_of(struct cgtally *tally)
     };
 }
 
-static int start_counting(struct session *session, const struct session_options *options,
-                          struct error *err)
+static int add_snapshot(void *view, const struct snapshot *snapshot, struct error *err)
 {
-    int result = session_start(session, options, err);
-
-    if (result == 0)
-        result = session_collect(session, 0, err);
-    return result < 0 ? result : collector_enable(session->collector, ALL_COUNTERS, true, err);
+    return view_add(view, snapshot, err);
 }
 
 static int open_view(struct cgtally *tally, struct error *err)
 {
-    const struct view_options options = session_view_options(&tally->replay.session);
+    const struct view_options options = session_view_options(&tally->feed.session);
     const int result = view_new(&tally->view, &options, err);
 
     if (result < 0)
         return result;
+    tally->feed.sink = (struct feed_sink){add_snapshot, tally->view};
     tally->values = arena_alloc(&tally->arena, view_shape(tally->view)->column_count + 1,
                                 sizeof(*tally->values));
     return tally->values ? 0 : error_no_memory(err);
@@ -144,17 +139,16 @@ static int start(struct cgtally *tally, const char *path, const struct cgtally_o
     if (result < 0)
         return result;
 
-    const struct session_options options = session_options_of(tally);
+    struct session_options options = session_options_of(tally);
 
-    if (!path) {
-        result = start_counting(&tally->replay.session, &options, err);
-    } else {
-        const char *own_path = arena_strdup(&tally->arena, path);
-
-        result =
-            own_path ? replay_open(&tally->replay, own_path, &options, err) : error_no_memory(err);
-    }
-    return result < 0 ? result : open_view(tally, err);
+    if (path && !(options.input = arena_strdup(&tally->arena, path)))
+        return error_no_memory(err);
+    result = feed_open(&tally->feed, &options, err);
+    if (result == 0)
+        result = open_view(tally, err);
+    if (result == 0)
+        result = feed_attach(&tally->feed, 0, err);
+    return result < 0 ? result : feed_enable(&tally->feed, NULL, true, err);
 }
 
 /* A NULL `path` counts live. */
@@ -201,16 +195,16 @@ void cgtally_close(struct cgtally *tally)
         return;
     if (tally->view)
         view_free(tally->view);
-    replay_close(&tally->replay);
+    feed_close(&tally->feed);
     arena_free(&tally->arena);
     free(tally);
 }
 
 int cgtally_fd(const struct cgtally *tally)
 {
-    const struct collector *collector = tally->replay.session.collector;
+    const int fd = feed_fd(&tally->feed);
 
-    return collector ? collector_fd(collector) : -EINVAL;
+    return fd < 0 ? -EINVAL : fd;
 }
 
 static void drop_taken(struct cgtally *tally)
@@ -222,68 +216,19 @@ static void drop_taken(struct cgtally *tally)
     tally->values_row = SIZE_MAX;
 }
 
-static int collect(struct cgtally *tally, struct error *err)
-{
-    const struct snapshot *snapshot;
-    const int result = collector_take(tally->replay.session.collector, &snapshot, err);
-
-    return result < 0 ? result : view_add(tally->view, snapshot, err);
-}
-
-static int serve_until(struct cgtally *tally, uint64_t deadline_ns, struct error *err)
-{
-    struct collector *collector = tally->replay.session.collector;
-    struct pollfd watched = {.fd = collector_fd(collector), .events = POLLIN};
-
-    for (;;) {
-        int result = collector_service(collector, err);
-
-        if (result > 0)
-            result = collect(tally, err);
-
-        const uint64_t now = clock_now_ns();
-
-        if (result < 0 || now >= deadline_ns)
-            return result;
-
-        const struct timespec left = clock_timespec(deadline_ns - now);
-
-        if (ppoll(&watched, 1, &left, NULL) < 0)
-            return error_system(err, errno, "cannot go on waiting");
-    }
-}
-
 int cgtally_wait(struct cgtally *tally, uint32_t milliseconds, struct cgtally_error *error)
 {
+    const uint64_t deadline_ns = clock_now_ns() + milliseconds * NS_PER_MS;
     struct error err;
+    int result;
 
     drop_taken(tally);
-    if (!tally->replay.session.collector)
+    if (feed_fd(&tally->feed) < 0)
         return 0;
-    return hand_over(serve_until(tally, clock_now_ns() + milliseconds * NS_PER_MS, &err), &err,
-                     error);
-}
-
-/* 1 for an interval, 0 at the end. */
-static int fill_view(struct cgtally *tally, struct error *err)
-{
-    const struct snapshot *snapshot;
-    int step;
-
-    if (tally->replay.session.collector) {
-        const int result = collect(tally, err);
-
-        return result < 0 ? result : 1;
-    }
-    while ((step = replay_next(&tally->replay, &snapshot, err)) == RECORDING_SNAPSHOT) {
-        const int result = view_add(tally->view, snapshot, err);
-
-        if (result < 0)
-            return result;
-    }
-    if (step == RECORDING_END)
-        return replay_check_paths(&tally->replay, err);
-    return step < 0 ? step : 1;
+    do
+        result = feed_wait(&tally->feed, deadline_ns, &(struct pollfd){0}, 1, &err);
+    while (result == 0 && clock_now_ns() < deadline_ns);
+    return hand_over(result, &err, error);
 }
 
 static int take(struct cgtally *tally, struct cgtally_snapshot *out, struct error *err)
@@ -293,10 +238,10 @@ static int take(struct cgtally *tally, struct cgtally_snapshot *out, struct erro
                            "the snapshot's size must be set to sizeof(struct cgtally_snapshot)");
     drop_taken(tally);
 
-    int result = fill_view(tally, err);
+    int result = feed_next(&tally->feed, err);
 
     if (result <= 0)
-        return result;
+        return result < 0 ? result : feed_check_paths(&tally->feed, err);
     result = view_rows(tally->view, &tally->rows, err);
     if (result < 0)
         return result;

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/library.h"
+#include "api/internal.h"
 #include "cgroup/identity.h"
 
 int cgtally_get_column(const struct cgtally *tally, size_t index, struct cgtally_column *column)

@@ -1,9 +1,5 @@
 #include "api/session.h"
 
-#include <string.h>
-#include <strings.h>
-
-#include "base/suggest.h"
 #include "machine/machine.h"
 #include "metric/catalog.h"
 #include "tables/tables.h"
@@ -21,7 +17,7 @@ static enum aggregation aggregation_of(const struct session_options *options)
     return options->per_node ? AGGREGATE_NODE : AGGREGATE_ALL;
 }
 
-enum count_target session_target(const struct session_options *options)
+enum count_target session_target_or(const struct session_options *options, enum count_target other)
 {
     if (options->cgroups.count > 0 || options->all_cgroups || options->containers ||
         options->has_depth || options->self || options->idle || options->by ||
@@ -29,7 +25,14 @@ enum count_target session_target(const struct session_options *options)
         return TARGET_CGROUPS;
     if (options->all_cpus || options->cpu_list || aggregation_of(options) != AGGREGATE_ALL)
         return TARGET_CPUS;
-    return options->runs_command || options->pids.count > 0 ? TARGET_TASKS : TARGET_CGROUPS;
+    return other;
+}
+
+enum count_target session_target(const struct session_options *options)
+{
+    const bool has_tasks = options->runs_command || options->pids.count > 0;
+
+    return session_target_or(options, has_tasks ? TARGET_TASKS : TARGET_CGROUPS);
 }
 
 static void take_options(struct session *session, const struct session_options *options)
@@ -98,8 +101,7 @@ static int read_cpu_list(const struct session *session, struct cpu_set *cpus, st
     return -EINVAL;
 }
 
-/* With a `recording`, the plan is matched to it. */
-static int make_plan(struct session *session, enum count_target target,
+int session_plan_for(struct session *session, enum count_target target,
                      const struct plan_recording *recording, struct error *err)
 {
     const struct session_options *options = &session->options;
@@ -139,8 +141,7 @@ static int make_plan(struct session *session, enum count_target target,
     return result;
 }
 
-/* The first option that only means something to BPF, or NULL. */
-static const char *bpf_option_of(const struct session_options *options)
+const char *session_bpf_option(const struct session_options *options)
 {
     if (options->hook != HOOK_AUTO)
         return "--hook";
@@ -155,7 +156,7 @@ int session_plan(struct session *session, struct error *err)
 {
     const struct session_options *options = &session->options;
     const enum count_target target = session_target(options);
-    const char *bpf_option = bpf_option_of(options);
+    const char *bpf_option = session_bpf_option(options);
 
     if (bpf_option && options->source == SOURCE_WISH_READ)
         return error_input(err, "%s cannot be used with --source read: it is about BPF",
@@ -163,13 +164,7 @@ int session_plan(struct session *session, struct error *err)
     if (options->budget_percent > 0 && target != TARGET_CGROUPS)
         return error_input(err, "--budget limits the cost of counting by cgroup, and needs a "
                                 "cgroup option such as --all-cgroups");
-    return make_plan(session, target, NULL, err);
-}
-
-int session_plan_recorded(struct session *session, enum count_target target,
-                          const struct plan_recording *recording, struct error *err)
-{
-    return make_plan(session, target, recording, err);
+    return session_plan_for(session, target, NULL, err);
 }
 
 struct selection_options session_selection_options(const struct session_options *options)
@@ -203,71 +198,6 @@ int session_prepare(struct session *session, const struct session_options *optio
     return result < 0 ? result : session_select(session, err);
 }
 
-static int open_collector(struct session *session, struct error *err)
-{
-    const struct session_options *options = &session->options;
-    const struct plan *plan = session->plan;
-    /* Beside -p, a command only says how long to count. */
-    const bool counts_child = plan->target == TARGET_TASKS && options->pids.count == 0;
-    const struct collector_options collector = {
-        .counters = plan->counters,
-        .counter_count = plan->counter_count,
-        .target = plan->target,
-        .roots = session->roots,
-        .log = options->log,
-        .pids = counts_child ? &session->child : options->pids.items,
-        .pid_count = counts_child ? 1 : options->pids.count,
-        .start_at_exec = counts_child,
-        .cgroup_root = options->cgroup_root,
-        .host_root = options->host_root,
-        .wants_cgroup = selection_wants_cgroup,
-        .wants_context = session->selection,
-        .may_fall_back = options->source == SOURCE_WISH_AUTO && options->hook == HOOK_AUTO &&
-                         options->budget_percent == 0,
-        .hook = options->hook,
-        .max_rows = options->max_rows,
-        .name_buffer_size = options->name_buffer_size,
-        .budget_percent = options->budget_percent,
-        .estimate_overhead = options->estimate_overhead,
-    };
-
-    return collector_open(&session->collector, &collector, err);
-}
-
-/* Only an open collector knows, since `auto` may have fallen back. */
-static void warn_of_unused_option(const struct session *session)
-{
-    const char *option = bpf_option_of(&session->options);
-
-    if (option && strcmp(collector_source_name(session->collector), "bpf") != 0)
-        log_printf(session->options.log, LOG_LEVEL_WARNING,
-                   "%s has no effect: these counts are not taken by BPF", option);
-}
-
-int session_collect(struct session *session, pid_t child, struct error *err)
-{
-    const bool first = !session->collector;
-    int result = session->plan ? 0 : session_plan(session, err);
-
-    collector_close(session->collector);
-    session->collector = NULL;
-    session->child = child;
-    if (result == 0 && !session->selection)
-        result = session_select(session, err);
-    if (result == 0)
-        result = open_collector(session, err);
-    if (result < 0)
-        return result;
-    const struct cgroup_tree *tree = collector_tree(session->collector);
-
-    if (first)
-        warn_of_unused_option(session);
-    log_printf(session->options.log, LOG_LEVEL_DEBUG, "%u counters; source %s, hook %s",
-               session->plan->counter_count, collector_source_name(session->collector),
-               collector_hook_name(session->collector));
-    return tree ? selection_check(session->selection, tree, err) : 0;
-}
-
 struct view_options session_view_options(const struct session *session)
 {
     return (struct view_options){
@@ -278,32 +208,8 @@ struct view_options session_view_options(const struct session *session)
     };
 }
 
-int session_enable_event(struct session *session, const char *name, bool enabled, struct error *err)
-{
-    const struct plan *plan = session->plan;
-    struct suggestion suggestion = {.typed = name};
-    bool found = false;
-    int result = 0;
-
-    for (const struct plan_event *event = plan->events; event < plan->events + plan->event_count;
-         event++) {
-        suggestion_offer(&suggestion, event->name);
-        if (strcasecmp(event->name, name) != 0)
-            continue;
-        found = true;
-        for (uint32_t i = 0; i < event->counter_count && result == 0; i++)
-            result = collector_enable(session->collector, event->counters[i], enabled, err);
-    }
-    if (found)
-        return result;
-    error_set(err, ERROR_INPUT, 0, "'%s' is not among the events that are counted", name);
-    suggestion_hint(&suggestion, err);
-    return -EINVAL;
-}
-
 void session_end(struct session *session)
 {
-    collector_close(session->collector);
     if (session->selection)
         selection_free(session->selection);
     plan_free(session->plan);

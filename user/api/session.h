@@ -1,12 +1,11 @@
 /*
- * From plain options to a running collector, in steps, so that a caller can stop early:
+ * From plain options to a plan, in steps, so that a caller can stop early:
  *
- *   session_start      the machine and the metric catalogue; nothing is opened
- *   session_plan       counters and metric bindings; nothing is opened
+ *   session_start      the machine and the metric catalogue
+ *   session_plan       counters and metric bindings
  *   session_select     which cgroups are shown
- *   session_collect    the collector, disabled
  *
- * It never prints. Whatever a step returns, session_end() releases everything.
+ * It opens no counter and never prints. Whatever a step returns, session_end() releases everything.
  */
 #pragma once
 
@@ -68,6 +67,7 @@ struct session_options {
     bool per_cpu, per_core, per_die, per_socket, per_node;
     bool no_merge, hybrid_merge;
 
+    const char *input; /* a recording to read instead of counting; "-" is standard input */
     enum source_wish source;
     enum count_hook hook;
     double budget_percent;
@@ -84,6 +84,12 @@ struct session_options {
  */
 enum count_target session_target(const struct session_options *options);
 
+/* The target that a cgroup or CPU option asks for, or else `other`. */
+enum count_target session_target_or(const struct session_options *options, enum count_target other);
+
+/* The first option that only means something to BPF, or NULL. */
+const char *session_bpf_option(const struct session_options *options);
+
 /* Each pointer is NULL before its step. A session must not move. */
 struct session {
     struct session_options options;
@@ -93,8 +99,6 @@ struct session {
     struct catalog *catalog;
     struct plan *plan;
     struct selection *selection;
-    struct collector *collector;
-    pid_t child; /* the collector points here */
 };
 
 int session_start(struct session *session, const struct session_options *options,
@@ -106,9 +110,9 @@ int session_start_on(struct session *session, const struct session_options *opti
 
 int session_plan(struct session *session, struct error *err);
 
-/* Instead of session_plan(), for counters that were recorded with this target. */
-int session_plan_recorded(struct session *session, enum count_target target,
-                          const struct plan_recording *recording, struct error *err);
+/* Instead of session_plan(), for this target. With a `recording`, the plan is matched to it. */
+int session_plan_for(struct session *session, enum count_target target,
+                     const struct plan_recording *recording, struct error *err);
 
 struct selection_options session_selection_options(const struct session_options *options);
 
@@ -119,18 +123,8 @@ int session_select(struct session *session, struct error *err);
 int session_prepare(struct session *session, const struct session_options *options,
                     struct error *err);
 
-/*
- * Plans and selects if that is still to do, and closes an earlier collector. `child` is a
- * process that waits to exec, or 0. A cgroup that was named by its path must exist.
- */
-int session_collect(struct session *session, pid_t child, struct error *err);
-
 /* After the plan and the selection: a view of them, split by CPU or topology as was asked. */
 struct view_options session_view_options(const struct session *session);
-
-/* Switches the counters of the event that is shown as `name`. An unknown name is bad input. */
-int session_enable_event(struct session *session, const char *name, bool enabled,
-                         struct error *err);
 
 /* A zeroed session is allowed. */
 void session_end(struct session *session);

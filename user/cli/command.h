@@ -7,9 +7,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/log.h"
-#include "cli/options/option.h"
-#include "cli/options/settings.h"
-#include "cli/run/inheritance.h"
+#include "cli/options/options.h"
 
 enum exit_status {
     EXIT_SYSTEM_FAILURE = 1,

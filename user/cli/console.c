@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/run/inheritance.h"
+#include "cli/run/run.h"
 
 enum {
     ASSUMED_COLUMNS = 80, /* for a terminal that does not know its size */

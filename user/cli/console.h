@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "cli/options/settings.h"
+#include "cli/options/options.h"
 
 struct console {
     int fd;

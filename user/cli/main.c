@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/options/options.h"
+#include "cli/run/run.h"
 
 /* NULL stands for the program as a whole. */
 static int print_help(const struct command *command, struct error *err)

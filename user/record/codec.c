@@ -1,4 +1,4 @@
-#include "record/codec.h"
+#include "record/frame.h"
 
 #include <string.h>
 

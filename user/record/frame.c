@@ -4,8 +4,6 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "record/codec.h"
-
 /* Little-endian. A checksum of its own tells a damaged length from a file that ends early. */
 struct frame_header {
     uint32_t type, length, payload_crc, header_crc;

@@ -1,6 +1,7 @@
 /* A recording is its magic, then checksummed frames; docs/recordings.md has the layout. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -32,3 +33,50 @@ int frame_end(struct buffer *out, size_t start, enum frame_type type, struct err
 
 /* A checksum that does not fit is bad input. */
 int frame_read(FILE *file, uint32_t *type, struct buffer *payload, struct error *err);
+
+/* The numbers and texts that files are made of. */
+
+/* Seven bits a byte, lowest first; the top bit says that more follow. */
+void put_number(struct buffer *out, uint64_t number);
+
+/* The bytes and a NUL. NULL is written as "". */
+void put_text(struct buffer *out, const char *text);
+
+/*
+ * Bytes that are not trusted. Whatever does not fit sets `failed`, and from then on all reads give
+ * 0 or "", so that a caller checks once, before it acts.
+ */
+struct cursor {
+    const char *at;
+    size_t left;
+    bool failed;
+};
+
+static inline struct cursor cursor_over(const struct buffer *bytes)
+{
+    return (struct cursor){.at = buffer_text(bytes), .left = bytes->length};
+}
+
+/* Fails the cursor unless `condition` holds, and returns whether it is still good. */
+bool cursor_require(struct cursor *in, bool condition);
+
+/* The next bytes, as a cursor of their own. */
+struct cursor take_part(struct cursor *in, uint64_t length);
+
+uint64_t take_number(struct cursor *in);
+uint32_t take_at_most(struct cursor *in, uint32_t limit);
+
+/* It points into the cursor's bytes. */
+const char *take_text(struct cursor *in);
+
+/* Fixed widths, in this machine's byte order. */
+void take_bytes(struct cursor *in, void *out, size_t length);
+uint16_t take_u16(struct cursor *in);
+uint32_t take_u32(struct cursor *in);
+uint64_t take_u64(struct cursor *in);
+
+/*
+ * Replaces `out` with the next `length` bytes of a file, or as many as there are: memory follows
+ * what is there, not what a damaged length claims.
+ */
+int read_up_to(struct buffer *out, FILE *file, uint64_t length, struct error *err);

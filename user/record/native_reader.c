@@ -1,9 +1,7 @@
 /* Reads the files of `cgtally record`. */
 #include <inttypes.h>
 
-#include "record/frame.h"
-#include "record/payloads.h"
-#include "record/reader.h"
+#include "record/internal.h"
 
 struct native_state {
     struct buffer payload;

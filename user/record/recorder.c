@@ -1,8 +1,7 @@
-#include "record/recorder.h"
+#include "record/recording.h"
 
 #include "base/file.h"
-#include "record/frame.h"
-#include "record/payloads.h"
+#include "record/internal.h"
 
 static int flush(struct recorder *recorder, struct error *err)
 {

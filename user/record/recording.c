@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "record/reader.h"
+#include "record/internal.h"
 
 struct recording {
     const struct reader_format *format;

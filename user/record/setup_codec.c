@@ -1,4 +1,4 @@
-#include "record/payloads.h"
+#include "record/internal.h"
 
 #include <json.h>
 #include <math.h>

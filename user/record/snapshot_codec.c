@@ -1,9 +1,8 @@
-#include "record/payloads.h"
+#include "record/internal.h"
 
 #include <string.h>
 
 #include "base/cpu_set.h"
-#include "record/reader.h"
 
 /* Two bits for each reading of a cell. */
 enum shape {

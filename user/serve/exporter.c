@@ -26,10 +26,16 @@ struct exporter {
     bool told_of_folding;
 };
 
-static int distribute(struct exporter *exporter, struct error *err)
+static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
 {
-    int result = exporter->ledger ? ledger_add(exporter->ledger, exporter->snapshot, err) : 0;
+    struct exporter *exporter = context;
+    const struct exporter_options *options = &exporter->options;
+    const struct series_options series = {options->view, options->max_series, options->linger_ns};
+    int result = exporter->series ? 0 : series_new(&exporter->series, &series, snapshot, err);
 
+    exporter->snapshot = snapshot;
+    if (result == 0 && exporter->ledger)
+        result = ledger_add(exporter->ledger, snapshot, err);
     if (result == 0)
         result = series_add(exporter->series, exporter->snapshot, err);
     if (result == 0 && series_report(exporter->series).window->folded > 0 &&
@@ -45,9 +51,9 @@ static int distribute(struct exporter *exporter, struct error *err)
 
 static int take_snapshot(struct exporter *exporter, struct error *err)
 {
-    const int result = collector_take(exporter->options.collector, &exporter->snapshot, err);
+    const int result = feed_next(exporter->options.feed, err);
 
-    return result < 0 ? result : distribute(exporter, err);
+    return result < 0 ? result : 0;
 }
 
 static void tell_of_unsupported(const struct exporter_options *options)
@@ -56,7 +62,8 @@ static void tell_of_unsupported(const struct exporter_options *options)
 
     for (const struct plan_event *event = plan->events; event < plan->events + plan->event_count;
          event++) {
-        const char *reason = collector_unsupported_reason(options->collector, event->counters[0]);
+        const char *reason =
+            collector_unsupported_reason(options->feed->collector, event->counters[0]);
 
         if (reason)
             log_printf(options->log,
@@ -72,15 +79,13 @@ static int start(struct exporter *exporter, struct error *err)
     const struct exporter_options *options = &exporter->options;
     const struct ledger_options ledger = {options->view, options->ledger, exporter->host.nodename,
                                           options->log};
-    const struct series_options series = {options->view, options->max_series, options->linger_ns};
     int result = options->ledger ? ledger_open(&exporter->ledger, &ledger, err) : 0;
 
+    options->feed->sink = (struct feed_sink){add_snapshot, exporter};
     if (result == 0)
-        result = collector_enable(options->collector, ALL_COUNTERS, true, err);
+        result = feed_enable(options->feed, NULL, true, err);
     if (result == 0)
-        result = collector_take(options->collector, &exporter->snapshot, err);
-    if (result == 0)
-        result = series_new(&exporter->series, &series, exporter->snapshot, err);
+        result = take_snapshot(exporter, err);
     if (result < 0)
         return result;
     exporter->window_due_ns = exporter->snapshot->end_ns + options->window_ns;
@@ -88,7 +93,7 @@ static int start(struct exporter *exporter, struct error *err)
                                       ? exporter->snapshot->end_ns + options->checkpoint_ns
                                       : TIME_NEVER;
     tell_of_unsupported(options);
-    return distribute(exporter, err);
+    return 0;
 }
 
 int exporter_open(struct exporter **out, const struct exporter_options *options, int listen_fd,
@@ -151,8 +156,8 @@ static void answer(struct exporter *exporter, enum exposition format, uint64_t b
     page->failed |= series_write(exporter->series, format, page, &err) < 0;
 
     const struct health health = {
-        .source = collector_source_name(exporter->options.collector),
-        .hook = collector_hook_name(exporter->options.collector),
+        .source = collector_source_name(exporter->options.feed->collector),
+        .hook = collector_hook_name(exporter->options.feed->collector),
         .series = series_report(exporter->series),
         .max_series = exporter->options.max_series,
         .budget_percent = exporter->options.budget_percent,
@@ -192,7 +197,7 @@ static bool has_run_out(uint64_t *due_ns, uint64_t period_ns, uint64_t now_ns)
     return true;
 }
 
-int exporter_work(struct exporter *exporter, bool snapshot_due, struct error *err)
+int exporter_work(struct exporter *exporter, struct error *err)
 {
     const struct exporter_options *options = &exporter->options;
 
@@ -203,7 +208,7 @@ int exporter_work(struct exporter *exporter, bool snapshot_due, struct error *er
     const bool window = has_run_out(&exporter->window_due_ns, options->window_ns, now_ns);
     const bool checkpoint =
         has_run_out(&exporter->checkpoint_due_ns, options->checkpoint_ns, now_ns);
-    int result = snapshot_due || scrape || window || checkpoint ? take_snapshot(exporter, err) : 0;
+    int result = scrape || window || checkpoint ? take_snapshot(exporter, err) : 0;
 
     if (exporter->ledger && now_ns >= ledger_deadline(exporter->ledger))
         ledger_retry(exporter->ledger);

@@ -1,15 +1,14 @@
 /*
  * A running `serve`: it takes snapshots when a scrape or a timer needs one, and hands them to the
- * series and the ledger. Its owner waits on exporter_fd() and serves the collector meanwhile.
+ * series and the ledger. Its owner waits on exporter_fd() and services the feed meanwhile.
  */
 #pragma once
 
-#include "count/collector.h"
-#include "view/view.h"
+#include "api/feed.h"
 
 /* What these point to must outlive the exporter. */
 struct exporter_options {
-    struct collector *collector; /* open and disabled */
+    struct feed *feed; /* live, attached and disabled; the exporter becomes its sink */
     struct view_options view;
     const struct log *log;
     double budget_percent;
@@ -30,8 +29,8 @@ int exporter_fd(const struct exporter *exporter);
 /* When exporter_work() is due although its descriptor is not readable. */
 uint64_t exporter_deadline(const struct exporter *exporter);
 
-/* Does whatever is due. `snapshot_due` passes on the collector's wish. */
-int exporter_work(struct exporter *exporter, bool snapshot_due, struct error *err);
+/* Does whatever is due. */
+int exporter_work(struct exporter *exporter, struct error *err);
 
 /* Lets go of a ledger that has been rotated, without waiting for its next line. */
 void exporter_reopen_ledger(struct exporter *exporter);

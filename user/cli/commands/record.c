@@ -6,9 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/run/count_loop.h"
-#include "cli/run/printer.h"
-#include "record/recorder.h"
+#include "cli/run/run.h"
+#include "record/recording.h"
 
 struct record_options {
     const char *path;
@@ -19,7 +18,7 @@ struct record_job {
     struct invocation *invocation;
     const struct record_options *options;
     bool prints, prints_intervals, to_stdout;
-    struct session session;
+    struct feed feed;
     struct printer printer;
     struct recorder recorder;
     struct buffer subject;
@@ -62,12 +61,12 @@ static int settle_settings(struct record_job *job, struct error *err)
 static int open_printer(struct record_job *job, struct error *err)
 {
     const struct printer_options options = {
-        .default_fd = job->session.options.runs_command ? STDERR_FILENO : STDOUT_FILENO,
+        .default_fd = job->feed.session.options.runs_command ? STDERR_FILENO : STDOUT_FILENO,
         .intervals = job->prints_intervals,
         .subject = job->subject.bytes,
     };
 
-    return printer_open(&job->printer, job->invocation, &job->session, &options, err);
+    return printer_open(&job->printer, job->invocation, &job->feed.session, &options, err);
 }
 
 static int create_file(struct record_job *job, struct error *err)
@@ -89,7 +88,7 @@ static int create_file(struct record_job *job, struct error *err)
 static int begin(void *context, struct error *err)
 {
     struct record_job *job = context;
-    const struct plan *plan = job->session.plan;
+    const struct plan *plan = job->feed.session.plan;
     struct utsname system = {0};
 
     uname(&system);
@@ -103,11 +102,12 @@ static int begin(void *context, struct error *err)
         .counter_count = plan->counter_count,
         .events = plan->events,
         .event_count = plan->event_count,
-        .selection = session_selection_options(&job->session.options),
+        .selection = session_selection_options(&job->feed.session.options),
     };
     const int result = create_file(job, err);
 
-    return result < 0 ? result : recorder_begin(&job->recorder, job->session.machine, &setup, err);
+    return result < 0 ? result
+                      : recorder_begin(&job->recorder, job->feed.session.machine, &setup, err);
 }
 
 static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
@@ -149,17 +149,18 @@ static int close_file(struct record_job *job, int result, struct error *err)
 
 static int count(struct record_job *job, struct error *err)
 {
-    const struct count_sink sink = {begin, add_snapshot, end_interval, job};
-    struct count_outcome outcome = {0};
+    const struct run_hooks hooks = {.begin = begin, .interval = end_interval, .context = job};
+    struct run_outcome outcome = {0};
 
-    count_subject(job->invocation, &job->session, &job->subject);
+    job->feed.sink = (struct feed_sink){add_snapshot, job};
+    run_subject(job->invocation, &job->feed.session, &job->subject);
     if (job->subject.failed)
         return error_no_memory(err);
 
     int result = job->prints ? open_printer(job, err) : 0;
 
     if (result == 0)
-        result = count_loop_run(job->invocation, &job->session, &sink, &outcome, err);
+        result = run_feed(job->invocation, &job->feed, &hooks, &outcome, err);
     return result < 0 ? result : outcome.exit_status;
 }
 
@@ -170,7 +171,7 @@ static int run_record(struct invocation *invocation, struct error *err)
     int result = settle_settings(&job, err);
 
     if (result == 0)
-        result = session_prepare(&job.session, &invocation->settings.session, err);
+        result = feed_open(&job.feed, &invocation->settings.session, err);
     if (result == 0)
         result = count(&job, err);
 
@@ -178,7 +179,7 @@ static int run_record(struct invocation *invocation, struct error *err)
     result = printer_close(&job.printer, result, err);
     recorder_free(&job.recorder);
     buffer_free(&job.subject);
-    session_end(&job.session);
+    feed_close(&job.feed);
     return result;
 }
 

@@ -2,21 +2,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/replay.h"
 #include "base/clock.h"
-#include "cli/options/time_spec.h"
-#include "cli/run/printer.h"
+#include "cli/run/run.h"
 
 struct report_options {
     const char *path, *tables;
-    struct moment from, to;
+    struct time_spec from, to;
     bool intervals;
 };
 
 struct report_job {
     struct invocation *invocation;
     const struct report_options *options;
-    struct replay replay;
+    struct feed feed;
     struct printer printer;
     bool by_interval;
     uint64_t origin_ns, origin_wall_ns; /* the date is 0 if the file has none */
@@ -33,11 +31,11 @@ static double seconds_in(const struct report_job *job, uint64_t ns)
 
 static int check_range(const struct report_job *job, struct error *err)
 {
-    const struct moment *from = &job->options->from, *to = &job->options->to;
+    const struct time_spec *from = &job->options->from, *to = &job->options->to;
 
     if ((from->is_date || to->is_date) && !job->origin_wall_ns)
         return error_input(err, "%s holds no dates; give --from and --to as times since its start",
-                           job->replay.name);
+                           job->feed.name);
     if (from->given && to->given && from->is_date == to->is_date && from->ns >= to->ns)
         return error_input(err, "--from must be earlier than --to");
     return 0;
@@ -57,13 +55,13 @@ static int check_destination(const struct report_job *job, struct error *err)
 static void describe(const struct report_job *job)
 {
     const struct log *log = &job->invocation->log;
-    const struct recording_setup *setup = recording_setup(job->replay.recording);
-    const struct machine *machine = job->replay.session.machine;
-    const struct plan *plan = job->replay.session.plan;
+    const struct recording_setup *setup = recording_setup(job->feed.recording);
+    const struct machine *machine = job->feed.session.machine;
+    const struct plan *plan = job->feed.session.plan;
     char date[DATE_SIZE] = "an unknown date";
 
     if (job->origin_wall_ns)
-        moment_format_date(date, job->origin_wall_ns);
+        time_spec_format_date(date, job->origin_wall_ns);
     log_printf(log, LOG_LEVEL_DEBUG, "recorded at %s on %s (%s, %u CPUs), with %u counters", date,
                setup->host, machine->cpuid, cpu_set_count(&machine->online), setup->counter_count);
     for (uint32_t i = 0; i < plan->lack_count; i++)
@@ -76,14 +74,15 @@ static int open_job(struct report_job *job, struct error *err)
     struct settings *settings = &job->invocation->settings;
 
     settings->session.tables = job->options->tables;
+    settings->session.input = job->options->path;
 
-    int result = replay_open(&job->replay, job->options->path, &settings->session, err);
+    int result = feed_open(&job->feed, &settings->session, err);
 
     if (result < 0)
         return result;
 
-    const struct recording_setup *setup = recording_setup(job->replay.recording);
-    const struct snapshot *first = recording_snapshot(job->replay.recording);
+    const struct recording_setup *setup = recording_setup(job->feed.recording);
+    const struct snapshot *first = recording_snapshot(job->feed.recording);
     const struct printer_options printer = {
         .default_fd = STDOUT_FILENO,
         .intervals = job->options->intervals || settings->timing.interval_ns > 0,
@@ -100,21 +99,21 @@ static int open_job(struct report_job *job, struct error *err)
         result = check_destination(job, err);
     return result < 0
                ? result
-               : printer_open(&job->printer, job->invocation, &job->replay.session, &printer, err);
+               : printer_open(&job->printer, job->invocation, &job->feed.session, &printer, err);
 }
 
 /* A snapshot cannot be split, so it goes by its middle. */
 static bool is_before(const struct report_job *job, const struct snapshot *snapshot,
-                      const struct moment *moment)
+                      const struct time_spec *spec)
 {
-    const uint64_t end =
-        moment->is_date ? snapshot->end_wall_ns : snapshot->end_ns - job->origin_ns;
+    const uint64_t end = spec->is_date ? snapshot->end_wall_ns : snapshot->end_ns - job->origin_ns;
 
-    return end - (snapshot->end_ns - snapshot->start_ns) / 2 < moment->ns;
+    return end - (snapshot->end_ns - snapshot->start_ns) / 2 < spec->ns;
 }
 
-static int add_snapshot(struct report_job *job, const struct snapshot *snapshot, struct error *err)
+static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
 {
+    struct report_job *job = context;
     const struct report_options *options = job->options;
 
     job->end_ns = snapshot->end_ns;
@@ -140,7 +139,7 @@ static int add_snapshot(struct report_job *job, const struct snapshot *snapshot,
 static bool interval_is_due(struct report_job *job)
 {
     const uint64_t period = job->invocation->settings.timing.interval_ns;
-    const uint64_t recorded = recording_setup(job->replay.recording)->interval_ns;
+    const uint64_t recorded = recording_setup(job->feed.recording)->interval_ns;
     const uint64_t reach = job->end_ns + recorded / 2;
 
     if (period <= recorded)
@@ -164,8 +163,8 @@ static int refuse_empty_range(const struct report_job *job, struct error *err)
 {
     char date[DATE_SIZE];
 
-    error_set(err, ERROR_INPUT, 0, "%s has no interval in that range", job->replay.name);
-    moment_format_date(date, job->origin_wall_ns);
+    error_set(err, ERROR_INPUT, 0, "%s has no interval in that range", job->feed.name);
+    time_spec_format_date(date, job->origin_wall_ns);
     if (job->origin_wall_ns)
         error_hint(err, "it starts at %s", date);
     if (job->finished)
@@ -188,27 +187,23 @@ static int print_rest(struct report_job *job, struct error *err)
 
 static int report(struct report_job *job, struct error *err)
 {
+    job->feed.sink = (struct feed_sink){add_snapshot, job};
     while (!job->finished) {
-        const struct snapshot *snapshot = NULL;
-        const int step = replay_next(&job->replay, &snapshot, err);
+        int result = feed_next(&job->feed, err);
         struct error later;
 
-        if (step == RECORDING_END)
+        if (result == 0)
             break;
-        if (step < 0) {
-            /* What came before the damage is good. */
-            if (print_rest(job, &later) < 0)
-                log_error(&job->invocation->log, LOG_LEVEL_WARNING, &later);
-            return step;
-        }
-
-        const int result = snapshot ? add_snapshot(job, snapshot, err) : end_interval(job, err);
-
+        /* What came before the damage is good. */
+        if (result < 0 && result != -ENOMEM && print_rest(job, &later) < 0)
+            log_error(&job->invocation->log, LOG_LEVEL_WARNING, &later);
+        if (result > 0 && !job->finished)
+            result = end_interval(job, err);
         if (result < 0)
             return result;
     }
 
-    const int result = replay_check_paths(&job->replay, err);
+    const int result = feed_check_paths(&job->feed, err);
 
     return result < 0 ? result : print_rest(job, err);
 }
@@ -221,7 +216,7 @@ static int run_report(struct invocation *invocation, struct error *err)
     if (result == 0)
         result = report(&job, err);
     result = printer_close(&job.printer, result, err);
-    replay_close(&job.replay);
+    feed_close(&job.feed);
     return result;
 }
 
@@ -261,9 +256,9 @@ const struct command report_command = {
             {"intervals", 0, NULL, "give results for each interval as it was recorded", OPTION_FLAG,
              offsetof(struct report_options, intervals), .conflicts = "interval-print"},
             {"from", 0, "TIME", "leave out what came before TIME", OPTION_CUSTOM,
-             offsetof(struct report_options, from), .parse = moment_parse},
+             offsetof(struct report_options, from), .parse = time_spec_parse},
             {"to", 0, "TIME", "leave out what came after TIME", OPTION_CUSTOM,
-             offsetof(struct report_options, to), .parse = moment_parse},
+             offsetof(struct report_options, to), .parse = time_spec_parse},
             {"tables", 0, "DIR", "read vendor tables from this pmu-events/arch folder", OPTION_TEXT,
              offsetof(struct report_options, tables), .completes = COMPLETE_FOLDER},
             {0},

@@ -2,9 +2,7 @@
 #include <stddef.h>
 
 #include "base/clock.h"
-#include "cli/command.h"
-#include "cli/options/options.h"
-#include "cli/run/waiter.h"
+#include "cli/run/run.h"
 #include "serve/capabilities.h"
 #include "serve/exporter.h"
 #include "serve/http/http.h"
@@ -35,78 +33,69 @@ static int read_settings(struct invocation *invocation, struct listen_address *a
     return listen_address_parse(address, own->listen, err);
 }
 
-static int open_exporter(struct exporter **out, const struct invocation *invocation,
-                         const struct session *session, struct listener *listener,
-                         struct error *err)
+struct serve_job {
+    struct invocation *invocation;
+    struct listen_address address;
+    struct feed feed;
+    struct exporter *exporter;
+};
+
+static int begin(void *context, struct error *err)
 {
-    const struct serve_settings *own = invocation->own;
+    struct serve_job *job = context;
+    const struct serve_settings *own = job->invocation->own;
     const struct exporter_options options = {
-        .collector = session->collector,
-        .view = session_view_options(session),
-        .log = &invocation->log,
-        .budget_percent = session->options.budget_percent,
+        .feed = &job->feed,
+        .view = session_view_options(&job->feed.session),
+        .log = &job->invocation->log,
+        .budget_percent = job->feed.session.options.budget_percent,
         .max_series = own->max_series,
         .window_ns = own->window_ns,
         .linger_ns = own->linger_ns,
         .ledger = own->ledger,
         .checkpoint_ns = own->ledger_interval_ns,
     };
-    const int listen_fd = listener->fd;
+    struct listener listener;
+    int result = listener_open(&listener, &job->address, err);
 
-    listener->fd = -1;
-    return exporter_open(out, &options, listen_fd, err);
+    if (result == 0)
+        result = exporter_open(&job->exporter, &options, listener.fd, err);
+    if (result == 0)
+        result = capabilities_drop_unneeded(err);
+    if (result == 0)
+        log_printf(options.log, LOG_LEVEL_NOTE, "serving %s/metrics", listener.url);
+    return result;
 }
 
-static int serve_until_stopped(struct exporter *exporter, struct waiter *waiter,
-                               struct collector *collector, struct error *err)
+static int work(void *context, struct run_wait *wait, struct error *err)
 {
-    const int fd = exporter_fd(exporter);
+    struct exporter *exporter = ((struct serve_job *)context)->exporter;
 
-    for (;;) {
-        struct wake wake;
-        int result =
-            waiter_wait(waiter, collector, exporter_deadline(exporter), &fd, 1, &wake, err);
+    if (wait->signal == SIGHUP)
+        exporter_reopen_ledger(exporter);
 
-        if (result < 0)
-            return result;
-        if (wake.reason == WAKE_SIGNAL && (wake.signal == SIGINT || wake.signal == SIGTERM))
-            return exporter_shut_down(exporter, err);
-        if (wake.reason == WAKE_SIGNAL && wake.signal == SIGHUP)
-            exporter_reopen_ledger(exporter);
-        result = exporter_work(exporter, wake.reason == WAKE_SNAPSHOT_DUE, err);
-        if (result < 0)
-            return result;
-    }
+    const int result = exporter_work(exporter, err);
+
+    *wait =
+        (struct run_wait){.fd = exporter_fd(exporter), .deadline_ns = exporter_deadline(exporter)};
+    return result;
 }
 
 static int run_serve(struct invocation *invocation, struct error *err)
 {
-    struct waiter waiter = {.signal_fd = -1};
-    struct listener listener = {.fd = -1};
-    struct session session = {0};
-    struct exporter *exporter = NULL;
-    struct listen_address address;
-    int result = read_settings(invocation, &address, err);
+    struct serve_job job = {.invocation = invocation};
+    const struct run_hooks hooks = {
+        .begin = begin, .work = work, .handles_hangup = true, .context = &job};
+    int result = read_settings(invocation, &job.address, err);
 
     if (result == 0)
-        result = waiter_open(&waiter, err);
+        result = feed_open(&job.feed, &invocation->settings.session, err);
     if (result == 0)
-        result = session_start(&session, &invocation->settings.session, err);
+        result = run_feed(invocation, &job.feed, &hooks, NULL, err);
     if (result == 0)
-        result = session_collect(&session, 0, err);
-    if (result == 0)
-        result = listener_open(&listener, &address, err);
-    if (result == 0)
-        result = open_exporter(&exporter, invocation, &session, &listener, err);
-    if (result == 0)
-        result = capabilities_drop_unneeded(err);
-    if (result == 0) {
-        log_printf(&invocation->log, LOG_LEVEL_NOTE, "serving %s/metrics", listener.url);
-        result = serve_until_stopped(exporter, &waiter, session.collector, err);
-    }
-    exporter_close(exporter);
-    session_end(&session);
-    waiter_close(&waiter);
+        result = exporter_shut_down(job.exporter, err);
+    exporter_close(job.exporter);
+    feed_close(&job.feed);
     return result;
 }
 

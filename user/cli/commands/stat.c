@@ -3,8 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/run/count_loop.h"
-#include "cli/run/printer.h"
+#include "cli/run/run.h"
 
 enum {
     REPEAT_FOREVER = 0,
@@ -18,7 +17,7 @@ struct stat_options {
 struct stat_job {
     struct invocation *invocation;
     uint32_t repeat;
-    struct session session;
+    struct feed feed;
     struct printer printer;
     struct buffer subject;
 };
@@ -26,13 +25,6 @@ struct stat_job {
 static bool averages_runs(const struct stat_job *job)
 {
     return job->repeat > 1;
-}
-
-static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
-{
-    struct stat_job *job = context;
-
-    return printer_add(&job->printer, snapshot, err);
 }
 
 static int end_interval(void *context, bool last, struct error *err)
@@ -91,7 +83,7 @@ static int open_printer(struct stat_job *job, struct error *err)
 {
     const struct settings *settings = &job->invocation->settings;
 
-    count_subject(job->invocation, &job->session, &job->subject);
+    run_subject(job->invocation, &job->feed.session, &job->subject);
     if (job->subject.failed)
         return error_no_memory(err);
     const struct printer_options options = {
@@ -99,7 +91,8 @@ static int open_printer(struct stat_job *job, struct error *err)
         .intervals = settings->timing.interval_ns > 0,
         .subject = job->subject.bytes,
     };
-    const int result = printer_open(&job->printer, job->invocation, &job->session, &options, err);
+    const int result =
+        printer_open(&job->printer, job->invocation, &job->feed.session, &options, err);
 
     if (result == 0 && job->printer.console.owned && !settings->output.json)
         return write_start_date(&job->printer.console, err);
@@ -109,14 +102,14 @@ static int open_printer(struct stat_job *job, struct error *err)
 /* Returns the status of the last run that failed, so that no failure hides in a mean. */
 static int count_runs(struct stat_job *job, struct error *err)
 {
-    const struct count_sink sink = {
-        .snapshot = add_snapshot, .interval = end_interval, .context = job};
-    struct count_outcome outcome;
+    const struct run_hooks hooks = {.interval = end_interval, .context = job};
+    struct run_outcome outcome;
     uint32_t runs = 0;
     int status = 0;
 
+    job->feed.sink = (struct feed_sink){printer_add, &job->printer};
     do {
-        const int result = count_loop_run(job->invocation, &job->session, &sink, &outcome, err);
+        const int result = run_feed(job->invocation, &job->feed, &hooks, &outcome, err);
 
         if (result < 0)
             return result;
@@ -142,7 +135,7 @@ static int run_stat(struct invocation *invocation, struct error *err)
     int result = settle_settings(&job, err);
 
     if (result == 0)
-        result = session_prepare(&job.session, &invocation->settings.session, err);
+        result = feed_open(&job.feed, &invocation->settings.session, err);
     if (result == 0)
         result = open_printer(&job, err);
     if (result == 0)
@@ -150,7 +143,7 @@ static int run_stat(struct invocation *invocation, struct error *err)
 
     result = printer_close(&job.printer, result, err);
     buffer_free(&job.subject);
-    session_end(&job.session);
+    feed_close(&job.feed);
     return result;
 }
 

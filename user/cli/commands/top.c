@@ -7,7 +7,7 @@
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/run/waiter.h"
+#include "cli/run/run.h"
 #include "cli/top/terminal.h"
 
 #define FIRST_INTERVAL_NS (250 * NS_PER_MS) /* so that there is soon something to see */
@@ -21,8 +21,10 @@ struct top_options {
 
 struct top {
     const struct top_options *options;
-    struct session session;
-    struct waiter waiter;
+    struct invocation *invocation;
+    struct feed feed;
+    struct console console;
+    bool on_screen;
     struct terminal terminal;
     struct board board;
     struct frame filling;
@@ -31,7 +33,7 @@ struct top {
 
 static int begin_frame(struct top *top, struct error *err)
 {
-    struct view_options options = session_view_options(&top->session);
+    struct view_options options = session_view_options(&top->feed.session);
 
     options.remainder = true;
     frame_free(&top->filling);
@@ -42,48 +44,38 @@ static int begin_frame(struct top *top, struct error *err)
     return result < 0 ? result : view_new(&top->filling.by_cpu, &options, err);
 }
 
-static int take_snapshot(struct top *top, struct error *err)
+static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
 {
-    const struct snapshot *snapshot;
-    int result = collector_take(top->session.collector, &snapshot, err);
+    struct top *top = context;
+    const int result = view_add(top->filling.whole, snapshot, err);
 
-    if (result == 0)
-        result = view_add(top->filling.whole, snapshot, err);
     return result < 0 ? result : view_add(top->filling.by_cpu, snapshot, err);
 }
 
 /* Counting goes on during a pause, so that the kernel's map is still emptied. */
 static int end_interval(struct top *top, struct error *err)
 {
-    int result = take_snapshot(top, err);
+    int result = feed_next(&top->feed, err);
 
     top->deadline_ns = clock_now_ns() + top->options->interval_ns;
-    if (result == 0 && (!top->board.paused || !top->board.frame.whole))
+    if (result > 0 && (!top->board.paused || !top->board.frame.whole))
         result = board_show(&top->board, &top->filling, err);
     return result < 0 ? result : begin_frame(top, err);
 }
 
-/* Returns 1 to quit. */
-static int wait_and_act(struct top *top, struct error *err)
+static int work(void *context, struct run_wait *wait, struct error *err)
 {
-    const int keyboard = STDIN_FILENO;
-    struct wake wake;
-    int result = waiter_wait(&top->waiter, top->session.collector, top->deadline_ns, &keyboard, 1,
-                             &wake, err);
+    struct top *top = context;
 
-    if (result < 0)
-        return result;
-    if (wake.reason == WAKE_SIGNAL && wake.signal == SIGWINCH)
+    if (wait->signal == SIGWINCH)
         terminal_resize();
-    else if (wake.reason == WAKE_SIGNAL)
-        return wake.signal != SIGCHLD;
-    else if (wake.reason == WAKE_READABLE)
-        result = keys_read(&top->board, err);
-    else if (wake.reason == WAKE_SNAPSHOT_DUE)
-        result = take_snapshot(top, err);
+
+    int result = wait->readable ? keys_read(&top->board, err) : 0;
+
     if (result == 0 && clock_now_ns() >= top->deadline_ns)
         result = end_interval(top, err);
-    return result;
+    *wait = (struct run_wait){.fd = STDIN_FILENO, .deadline_ns = top->deadline_ns};
+    return result != 0 ? result : draw_board(&top->terminal, &top->board, err);
 }
 
 static void log_to_board(void *context, enum log_level level, const char *text)
@@ -94,26 +86,30 @@ static void log_to_board(void *context, enum log_level level, const char *text)
         escape_into(board->message, sizeof(board->message), text, ESCAPE_FOR_TERMINAL);
 }
 
+static int take_screen(void *context, struct error *err)
+{
+    struct top *top = context;
+
+    top->on_screen = true;
+    top->invocation->log = (struct log){log_to_board, &top->board};
+    top->deadline_ns = clock_now_ns() + MIN(top->options->interval_ns, FIRST_INTERVAL_NS);
+    return terminal_open(&top->terminal, top->console.colour, err);
+}
+
 static int show(struct top *top, struct invocation *invocation, struct error *err)
 {
-    const uint64_t interval_ns = top->options->interval_ns;
+    const struct run_hooks hooks = {.begin = take_screen, .work = work, .context = top};
     const struct log log = invocation->log;
-    struct console console;
-    int result = console_open(&console, &invocation->settings.output, STDOUT_FILENO, err);
+    int result = console_open(&top->console, &invocation->settings.output, STDOUT_FILENO, err);
 
     if (result < 0)
         return result;
-    result = terminal_open(&top->terminal, console.colour, err);
-    invocation->log = (struct log){log_to_board, &top->board};
-    top->deadline_ns = clock_now_ns() + MIN(interval_ns, FIRST_INTERVAL_NS);
-    while (result == 0) {
-        result = draw_board(&top->terminal, &top->board, err);
-        if (result == 0)
-            result = wait_and_act(top, err);
-    }
-    terminal_close(&top->terminal);
+    top->feed.sink = (struct feed_sink){add_snapshot, top};
+    result = run_feed(invocation, &top->feed, &hooks, NULL, err);
+    if (top->on_screen)
+        terminal_close(&top->terminal);
     invocation->log = log;
-    return console_close(&console, result < 0 ? result : 0, err);
+    return console_close(&top->console, result, err);
 }
 
 static int check_sort(const struct top *top, struct error *err)
@@ -145,19 +141,13 @@ static int prepare(struct top *top, const struct invocation *invocation, struct 
     /* The board hides the rows that have not run for a while. */
     options.all_cgroups = true;
 
-    int result = session_prepare(&top->session, &options, err);
+    int result = feed_open(&top->feed, &options, err);
 
     if (result == 0)
         result = begin_frame(top, err);
     if (result == 0)
         result = check_sort(top, err);
-    if (result == 0)
-        result = terminal_check(err);
-    if (result == 0)
-        result = waiter_open(&top->waiter, err);
-    if (result == 0)
-        result = session_collect(&top->session, 0, err);
-    return result < 0 ? result : collector_enable(top->session.collector, ALL_COUNTERS, true, err);
+    return result < 0 ? result : terminal_check(err);
 }
 
 static int run_top(struct invocation *invocation, struct error *err)
@@ -165,7 +155,7 @@ static int run_top(struct invocation *invocation, struct error *err)
     const struct top_options *options = invocation->own;
     struct top top = {
         .options = options,
-        .waiter = {.signal_fd = -1},
+        .invocation = invocation,
         .board = {.sort_name = options->sort, .flat = options->flat},
     };
     int result = prepare(&top, invocation, err);
@@ -174,8 +164,7 @@ static int run_top(struct invocation *invocation, struct error *err)
         result = show(&top, invocation, err);
     board_free(&top.board);
     frame_free(&top.filling);
-    session_end(&top.session);
-    waiter_close(&top.waiter);
+    feed_close(&top.feed);
     return result;
 }
 

@@ -1,4 +1,4 @@
-#include "cli/options/options.h"
+#include "cli/command.h"
 
 #include <getopt.h>
 #include <stdio.h>

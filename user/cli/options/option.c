@@ -1,4 +1,4 @@
-#include "cli/options/option.h"
+#include "cli/options/options.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,12 +1,165 @@
-/* Reads options from the command line and from files, and describes them. */
+/* The command line: its options, their values, and their descriptions. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
+#include "api/session.h"
+#include "base/arena.h"
 #include "base/buffer.h"
-#include "cli/command.h"
 
-/* Reads a command's arguments. */
+/*
+ * Options as data. The parser, --help, the man pages, completion and the keys of a configuration
+ * file all come from these tables, so they cannot drift apart.
+ */
+
+/* Each kind names the type of the field that it fills. */
+enum option_kind {
+    OPTION_FLAG,     /* bool */
+    OPTION_TEXT,     /* const char * */
+    OPTION_LIST,     /* struct text_list: one item for each time that the option is given */
+    OPTION_PIDS,     /* struct pid_list */
+    OPTION_NUMBER,   /* uint32_t, from `min` to `max` */
+    OPTION_SIZE,     /* uint32_t bytes, from `min` to `max`; takes K, M and G */
+    OPTION_PERCENT,  /* double, above 0 and up to 100 */
+    OPTION_DURATION, /* uint64_t ns, at least `min`; takes ms, s, m, h and d, else `unit_ns` */
+    OPTION_CHOICE,   /* an enum or a uint32_t: the index in `choices` */
+    OPTION_CUSTOM,   /* whatever `parse` fills; a flag when there is no `argument` */
+};
+
+/* What a shell offers for a value. Choices are offered without being asked for. */
+enum completion {
+    COMPLETE_NOTHING,
+    COMPLETE_FILE,
+    COMPLETE_FOLDER,
+    COMPLETE_EVENT,
+    COMPLETE_METRIC,
+    COMPLETE_CGROUP,
+    COMPLETE_PROCESS,
+    COMPLETE_COMMAND,
+};
+
+struct option_spec {
+    const char *name;     /* the long name, without dashes; NULL ends a table */
+    char letter;          /* or 0 */
+    const char *argument; /* "FILE"; NULL for a flag */
+    const char *help;     /* a lower-case phrase without a full stop; it is wrapped to fit */
+    enum option_kind kind;
+    size_t offset;     /* of the field: in struct settings, or in the command's own structure */
+    uint64_t min, max; /* a `max` of 0 means as much as fits */
+    uint64_t unit_ns;
+    const char *const *choices; /* ended by NULL */
+    /* `text` lives as long as the command; NULL for a flag. The caller names the option. */
+    int (*parse)(void *field, const char *text, struct error *err);
+    enum completion completes;
+    const char *conflicts; /* the long names that it cannot go with, separated by spaces */
+    const char *needs;     /* long names of which one must be given too */
+};
+
+/* Options that several commands share. They fill struct settings. */
+struct option_group {
+    const char *title; /* groups with the same title are listed as one */
+    const struct option_spec *options;
+};
+
+/* Reads `text` into the option's field of `base`. `text` must outlive the field. */
+int option_store(const struct option_spec *option, void *base, const char *text,
+                 struct arena *arena, struct error *err);
+
+/* The strict readers behind the kinds, for OPTION_CUSTOM. */
+int option_parse_number(uint64_t *out, const char *text, uint64_t min, uint64_t max,
+                        struct error *err);
+int option_parse_duration(uint64_t *out_ns, const char *text, uint64_t unit_ns, struct error *err);
+
+/* The options that commands share, and the groups in which they take them. */
+
+#define DELAY_UNTIL_ENABLED UINT64_MAX /* -D -1 */
+
+/* 0 and NULL mean that an option was not given. */
+struct timing_settings {
+    uint64_t interval_ns;
+    uint32_t interval_count;
+    uint64_t timeout_ns;
+    uint64_t delay_ns;
+    const char *control;
+};
+
+struct output_settings {
+    const char *separator; /* -x, with \t made a tab */
+    bool json;
+    bool metric_only;
+    bool summary;
+    const char *path; /* -o */
+    bool append;
+    uint32_t log_fd; /* 0 if not given */
+};
+
+struct settings {
+    struct session_options session; /* with its `log` set */
+    struct timing_settings timing;
+    struct output_settings output;
+    bool verbose, help;
+};
+
+/* -e */
+extern const struct option_group event_options;
+/* -M, --metric, --metrics-file */
+extern const struct option_group metric_options;
+/* --metric-no-group */
+extern const struct option_group grouping_options;
+/* -a, -C */
+extern const struct option_group cpu_options;
+/* -p */
+extern const struct option_group task_options;
+/* --for-each-cgroup, -G, --all-cgroups, --containers, --depth, --self */
+extern const struct option_group cgroup_options;
+/* --by */
+extern const struct option_group by_options;
+/* --idle */
+extern const struct option_group idle_options;
+/* -A */
+extern const struct option_group per_cpu_options;
+/* --per-core, --per-die, --per-socket, --per-node */
+extern const struct option_group topology_options;
+/* --no-merge, --hybrid-merge */
+extern const struct option_group merge_options;
+/* -I, --interval-count */
+extern const struct option_group interval_options;
+/* --timeout, -D, --control */
+extern const struct option_group timing_options;
+/* -j */
+extern const struct option_group json_options;
+/* -x, --metric-only, --summary */
+extern const struct option_group format_options;
+/* -o, --append, --log-fd */
+extern const struct option_group destination_options;
+/* --source, --bpf-counters, --hook, --budget, --max-rows, --name-buffer */
+extern const struct option_group source_options;
+/* --sysfs, --cpuid, --tables */
+extern const struct option_group machine_options;
+/* --cgroup-root, --host-root */
+extern const struct option_group mount_options;
+/* -v, -h: every command has them without asking. */
+extern const struct option_group general_options;
+
+/* A point in a recording, as the user types it: the time since its start, or a date. */
+
+/* A zeroed one was not given. */
+struct time_spec {
+    bool given, is_date;
+    uint64_t ns; /* since the start, or since the epoch */
+};
+
+/* For OPTION_CUSTOM. A date is local time, unless it ends in Z or an offset. */
+int time_spec_parse(void *spec, const char *text, struct error *err);
+
+/* Writes a date as time_spec_parse() reads it. */
+#define DATE_SIZE 32
+void time_spec_format_date(char out[DATE_SIZE], uint64_t wall_ns);
+
+struct command;
+struct invocation;
 
 /* `argv` starts with the command's name and ends with NULL. Reading stops at --help. */
 int arguments_parse(struct invocation *invocation, int argc, char **argv, struct error *err);

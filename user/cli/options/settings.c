@@ -1,4 +1,4 @@
-#include "cli/options/settings.h"
+#include "cli/options/options.h"
 
 #include <stddef.h>
 #include <string.h>

@@ -1,10 +1,9 @@
-#include "cli/options/time_spec.h"
+#include "cli/options/options.h"
 
 #include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "cli/options/option.h"
 
 /* Seconds since the epoch, or -1. */
 static time_t parse_date(const char *text)
@@ -30,11 +29,11 @@ static time_t parse_date(const char *text)
     return -1;
 }
 
-int moment_parse(void *moment, const char *text, struct error *err)
+int time_spec_parse(void *spec, const char *text, struct error *err)
 {
-    struct moment *out = moment;
+    struct time_spec *out = spec;
 
-    *out = (struct moment){.given = true, .is_date = text[0] && strpbrk(text + 1, "-:")};
+    *out = (struct time_spec){.given = true, .is_date = text[0] && strpbrk(text + 1, "-:")};
     if (!out->is_date)
         return option_parse_duration(&out->ns, text, NS_PER_SECOND, err);
 
@@ -48,7 +47,7 @@ int moment_parse(void *moment, const char *text, struct error *err)
     return 0;
 }
 
-void moment_format_date(char out[DATE_SIZE], uint64_t wall_ns)
+void time_spec_format_date(char out[DATE_SIZE], uint64_t wall_ns)
 {
     const time_t seconds = (time_t)(wall_ns / NS_PER_SECOND);
     struct tm date;

@@ -1,4 +1,4 @@
-#include "cli/run/child.h"
+#include "cli/run/internal.h"
 
 #include <sys/socket.h>
 #include <sys/wait.h>

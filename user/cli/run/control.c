@@ -1,4 +1,4 @@
-#include "cli/run/control.h"
+#include "cli/run/internal.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -8,8 +8,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/options/option.h"
-#include "cli/run/inheritance.h"
 
 /* For both reading and writing, so that the other side may come and go. */
 static int open_fifo(int *fd, const char *path, struct stat *status, struct error *err)
@@ -23,11 +21,11 @@ static int open_fifo(int *fd, const char *path, struct stat *status, struct erro
     return *fd < 0 ? error_system(err, errno, "cannot open %s", path) : 0;
 }
 
-static int open_fifos(struct control *control, const char *commands, const char *replies,
+static int open_fifos(struct control *control, const char *requests, const char *replies,
                       struct error *err)
 {
     struct stat first, second;
-    int result = open_fifo(&control->commands, commands, &first, err);
+    int result = open_fifo(&control->commands, requests, &first, err);
 
     control->owned = true;
     if (result < 0 || !replies)
@@ -55,10 +53,10 @@ static int adopt_descriptor(int *fd, const char *text, int useless_mode, struct 
     return 0;
 }
 
-static int adopt_descriptors(struct control *control, const char *commands, const char *replies,
+static int adopt_descriptors(struct control *control, const char *requests, const char *replies,
                              struct error *err)
 {
-    const int result = adopt_descriptor(&control->commands, commands, O_WRONLY, err);
+    const int result = adopt_descriptor(&control->commands, requests, O_WRONLY, err);
 
     if (result < 0 || !replies)
         return result;
@@ -75,13 +73,13 @@ int control_open(struct control *control, const char *channel, struct error *err
     if (!copy)
         return error_no_memory(err);
     const char *kind = strsep(&rest, ":");
-    const char *commands = strsep(&rest, ",");
+    const char *requests = strsep(&rest, ",");
     const char *replies = rest && *rest ? rest : NULL;
 
-    if (commands && strcmp(kind, "fifo") == 0)
-        result = open_fifos(control, commands, replies, err);
-    else if (commands && strcmp(kind, "fd") == 0)
-        result = adopt_descriptors(control, commands, replies, err);
+    if (requests && strcmp(kind, "fifo") == 0)
+        result = open_fifos(control, requests, replies, err);
+    else if (requests && strcmp(kind, "fd") == 0)
+        result = adopt_descriptors(control, requests, replies, err);
     else
         result = error_input(err, "'%s' is neither fifo:CTL[,ACK] nor fd:CTL[,ACK]", channel);
     if (result < 0)

@@ -1,4 +1,4 @@
-#include "cli/run/control_parser.h"
+#include "cli/run/internal.h"
 
 #include <stdio.h>
 #include <string.h>

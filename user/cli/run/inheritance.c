@@ -1,4 +1,4 @@
-#include "cli/run/inheritance.h"
+#include "cli/run/run.h"
 
 #include <fcntl.h>
 #include <stddef.h>

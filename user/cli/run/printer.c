@@ -1,4 +1,4 @@
-#include "cli/run/printer.h"
+#include "cli/run/run.h"
 
 static enum output_format format_of(const struct output_settings *output)
 {
@@ -44,8 +44,9 @@ int printer_open(struct printer *printer, const struct invocation *invocation,
     return writer_new(&printer->writer, &writer, err);
 }
 
-int printer_add(struct printer *printer, const struct snapshot *snapshot, struct error *err)
+int printer_add(void *context, const struct snapshot *snapshot, struct error *err)
 {
+    struct printer *printer = context;
     const int result = view_add(printer->view, snapshot, err);
 
     return result == 0 && printer->totals ? view_add(printer->totals, snapshot, err) : result;

@@ -1,4 +1,4 @@
-#include "cli/run/process_watch.h"
+#include "cli/run/internal.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "base/array.h"
-#include "record/reader.h"
+#include "record/internal.h"
 
 enum {
     PIPE_HEADER_SIZE = 16,

@@ -9,7 +9,7 @@
 #include "base/cpu_set.h"
 #include "base/hash_map.h"
 #include "machine/machine.h"
-#include "record/codec.h"
+#include "record/frame.h"
 
 /* The sections of a perf.data, and the records of its data section. */
 

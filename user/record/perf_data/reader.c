@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "event/tool.h"
+#include "record/internal.h"
 #include "record/perf_data/internal.h"
-#include "record/reader.h"
 
 enum {
     /* Cells are dense and perf's records are not, so a small file could ask for much. */

@@ -1,25 +1,22 @@
-#include "cli/run/count_loop.h"
+#include "cli/run/internal.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/console.h"
-#include "cli/run/child.h"
-#include "cli/run/control.h"
-#include "cli/run/process_watch.h"
-#include "cli/run/waiter.h"
-#include "plan/plan.h"
+#include "base/file.h"
 
 struct loop {
     struct invocation *invocation;
     const struct timing_settings *timing;
-    struct session *session;
-    const struct count_sink *sink;
+    struct feed *feed;
+    const struct run_hooks *hooks;
 
-    struct waiter waiter;
+    int signal_fd;
+    struct run_wait wait;
     struct control control;
     struct process_watch processes;
     struct child child;
@@ -32,19 +29,40 @@ struct loop {
     int parting_signal; /* for a command that outlives the counting */
 };
 
-static int take_snapshot(struct loop *loop, struct error *err)
+static bool is_ignored(int signal_number)
 {
-    const struct snapshot *snapshot;
-    const int result = collector_take(loop->session->collector, &snapshot, err);
+    struct sigaction action;
 
-    return result < 0 ? result : loop->sink->snapshot(loop->sink->context, snapshot, err);
+    return sigaction(signal_number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+/* The signals stay blocked afterwards, so that a second Ctrl-C does not cut the results short. */
+static int open_signals(struct loop *loop, struct error *err)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGWINCH);
+    /* A blocked signal is delivered even if it is ignored, which would defeat nohup. */
+    if (!is_ignored(SIGHUP))
+        sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+
+    loop->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    return loop->signal_fd < 0 ? error_system(err, errno, "cannot wait for signals") : 0;
 }
 
 static int end_interval(struct loop *loop, bool last, struct error *err)
 {
-    const int result = take_snapshot(loop, err);
+    if (!loop->hooks->interval)
+        return 0;
 
-    return result < 0 ? result : loop->sink->interval(loop->sink->context, last, err);
+    const int result = feed_next(loop->feed, err);
+
+    return result < 0 ? result : loop->hooks->interval(loop->hooks->context, last, err);
 }
 
 /* Intervals and the time limit run from here, so a delay takes nothing from them. */
@@ -59,7 +77,7 @@ static void start_clock(struct loop *loop)
 }
 
 /* perf's very words, since scripts wait for them. */
-static void announce(const struct loop *loop, bool enabled)
+static void log_switch(const struct loop *loop, bool enabled)
 {
     log_printf(&loop->invocation->log, LOG_LEVEL_NOTE, "Events %s",
                enabled ? "enabled" : "disabled");
@@ -67,7 +85,7 @@ static void announce(const struct loop *loop, bool enabled)
 
 static int switch_event(struct loop *loop, const char *name, bool enabled, struct error *err)
 {
-    const int result = session_enable_event(loop->session, name, enabled, err);
+    const int result = feed_enable(loop->feed, name, enabled, err);
 
     if (result < 0 && err->kind == ERROR_INPUT) {
         log_error(&loop->invocation->log, LOG_LEVEL_WARNING, err);
@@ -81,10 +99,10 @@ static int switch_event(struct loop *loop, const char *name, bool enabled, struc
 
 static int switch_all(struct loop *loop, bool enabled, struct error *err)
 {
-    const int result = collector_enable(loop->session->collector, ALL_COUNTERS, enabled, err);
+    const int result = feed_enable(loop->feed, NULL, enabled, err);
 
     if (result == 0)
-        announce(loop, enabled);
+        log_switch(loop, enabled);
     return result;
 }
 
@@ -93,8 +111,8 @@ static int list_events(const struct loop *loop, struct error *err)
     const struct console console = {.fd = STDERR_FILENO, .name = "standard error"};
     struct buffer text = {0};
 
-    for (uint32_t i = 0; i < loop->session->plan->event_count; i++) {
-        buffer_add_escaped(&text, loop->session->plan->events[i].name, ESCAPE_FOR_TERMINAL);
+    for (uint32_t i = 0; i < loop->feed->session.plan->event_count; i++) {
+        buffer_add_escaped(&text, loop->feed->session.plan->events[i].name, ESCAPE_FOR_TERMINAL);
         buffer_add_char(&text, '\n');
     }
     const int result = console_write(&console, &text, err);
@@ -104,7 +122,7 @@ static int list_events(const struct loop *loop, struct error *err)
 }
 
 /* As in perf stat, `stop` is acknowledged and counting goes on. */
-static int obey_control(struct loop *loop, struct error *err)
+static int handle_control(struct loop *loop, struct error *err)
 {
     const struct log *log = &loop->invocation->log;
     struct control_request request;
@@ -132,39 +150,60 @@ static int obey_control(struct loop *loop, struct error *err)
     return result;
 }
 
-static bool is_ignored(int signal_number)
+static int handle_signal(struct loop *loop, struct error *err)
 {
-    struct sigaction action;
+    struct signalfd_siginfo info;
 
-    return sigaction(signal_number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
+    if (read(loop->signal_fd, &info, sizeof(info)) < 0)
+        return error_system(err, errno, "cannot read a signal");
 
-static void handle_signal(struct loop *loop, const struct wake *wake)
-{
-    if (wake->signal == SIGCHLD) {
+    const int number = (int)info.ssi_signo;
+
+    if (number == SIGCHLD) {
         loop->finished |= child_reap(&loop->child);
-    } else if (wake->signal != SIGWINCH) {
+    } else if (number == SIGWINCH || (number == SIGHUP && loop->hooks->handles_hangup)) {
+        loop->wait.signal = number;
+    } else {
         loop->interrupted = true;
         /* The command had that Ctrl-C too. It is counted to its end, if it chooses to end. */
-        if (loop->child.pid && wake->from_terminal && wake->signal == SIGINT && !is_ignored(SIGINT))
-            return;
+        if (loop->child.pid && info.ssi_code == SI_KERNEL && number == SIGINT &&
+            !is_ignored(SIGINT))
+            return 0;
         /* What a shell starts in the background ignores SIGINT, and hands that on. */
-        loop->parting_signal = is_ignored(wake->signal) ? SIGTERM : wake->signal;
+        loop->parting_signal = is_ignored(number) ? SIGTERM : number;
         loop->finished = true;
     }
+    return 0;
 }
 
-static int handle_wake(struct loop *loop, const struct wake *wake, struct error *err)
+static int wait_and_handle(struct loop *loop, struct error *err)
 {
-    if (wake->reason == WAKE_SNAPSHOT_DUE)
-        return take_snapshot(loop, err);
-    if (wake->reason == WAKE_READABLE && wake->fd == loop->control.commands)
-        return obey_control(loop, err);
-    if (wake->reason == WAKE_READABLE)
+    enum {
+        FEED,
+        SIGNALS,
+        PROCESSES,
+        CONTROL,
+        OWN
+    };
+    struct pollfd fds[] = {
+        [SIGNALS] = {.fd = loop->signal_fd, .events = POLLIN},
+        [PROCESSES] = {.fd = process_watch_fd(&loop->processes), .events = POLLIN},
+        [CONTROL] = {.fd = loop->control.commands, .events = POLLIN},
+        [OWN] = {.fd = loop->wait.fd, .events = POLLIN},
+    };
+    const uint64_t deadline_ns =
+        MIN(MIN(loop->enable_at, loop->wait.deadline_ns), MIN(loop->interval_at, loop->stop_at));
+    const int result = feed_wait(loop->feed, deadline_ns, fds, LENGTH_OF(fds), err);
+
+    loop->wait.readable = fds[OWN].revents != 0;
+    loop->wait.signal = 0;
+    if (result < 0)
+        return result == -EINTR ? 0 : result;
+    if (fds[SIGNALS].revents)
+        return handle_signal(loop, err);
+    if (fds[PROCESSES].revents)
         loop->finished |= process_watch_advance(&loop->processes);
-    if (wake->reason == WAKE_SIGNAL)
-        handle_signal(loop, wake);
-    return 0;
+    return fds[CONTROL].revents && !loop->finished ? handle_control(loop, err) : 0;
 }
 
 static int handle_time(struct loop *loop, struct error *err)
@@ -193,17 +232,14 @@ static int handle_time(struct loop *loop, struct error *err)
 
 static int count_until_finished(struct loop *loop, struct error *err)
 {
+    const struct run_hooks *hooks = loop->hooks;
     int result = 0;
 
     while (result == 0 && !loop->finished) {
-        const int fds[] = {process_watch_fd(&loop->processes), loop->control.commands};
-        const uint64_t deadline = MIN(loop->enable_at, MIN(loop->interval_at, loop->stop_at));
-        struct wake wake;
-
-        result = waiter_wait(&loop->waiter, loop->session->collector, deadline, fds, LENGTH_OF(fds),
-                             &wake, err);
+        if (hooks->work)
+            result = hooks->work(hooks->context, &loop->wait, err);
         if (result == 0)
-            result = handle_wake(loop, &wake, err);
+            result = wait_and_handle(loop, err);
         if (result == 0 && !loop->finished)
             result = handle_time(loop, err);
     }
@@ -213,7 +249,7 @@ static int count_until_finished(struct loop *loop, struct error *err)
 static int prepare(struct loop *loop, struct error *err)
 {
     struct invocation *invocation = loop->invocation;
-    const bool counts_cpus = loop->session->plan->target != TARGET_TASKS;
+    const bool counts_cpus = loop->feed->session.plan->target != TARGET_TASKS;
     int result = 0;
 
     if (loop->timing->delay_ns == DELAY_UNTIL_ENABLED && !loop->timing->control)
@@ -221,26 +257,29 @@ static int prepare(struct loop *loop, struct error *err)
     if (loop->timing->control)
         result = control_open(&loop->control, loop->timing->control, err);
     if (result == 0)
-        result = process_watch_open(&loop->processes, &loop->session->options.pids, err);
+        result = process_watch_open(&loop->processes, &loop->feed->session.options.pids, err);
     if (result == 0)
-        result = waiter_open(&loop->waiter, err);
+        result = open_signals(loop, err);
     if (result == 0 && invocation->operand_count > 0)
         result = child_start(&loop->child, invocation->operands, invocation->inheritance, err);
     if (result < 0)
         return result;
 
-    result = session_collect(loop->session, loop->child.pid, err);
-    if ((result == -EACCES || result == -EPERM) && counts_cpus)
+    result = feed_attach(loop->feed, loop->child.pid, err);
+    if ((result == -EACCES || result == -EPERM) && counts_cpus &&
+        invocation->command->operands == OPERANDS_COMMAND)
         error_hint(err, "counting one command needs no root: cgtally %s -- COMMAND",
                    invocation->command->name);
-    return result == 0 && loop->sink->begin ? loop->sink->begin(loop->sink->context, err) : result;
+    return result == 0 && loop->hooks->begin ? loop->hooks->begin(loop->hooks->context, err)
+                                             : result;
 }
 
 static void tell_how_to_stop(const struct loop *loop)
 {
     const struct timing_settings *timing = loop->timing;
 
-    if (loop->child.pid || timing->interval_ns || timing->timeout_ns || !isatty(STDERR_FILENO))
+    if (loop->hooks->work || loop->child.pid || timing->interval_ns || timing->timeout_ns ||
+        !isatty(STDERR_FILENO))
         return;
     log_printf(&loop->invocation->log, LOG_LEVEL_NOTE, "counting until %sCtrl-C",
                process_watch_fd(&loop->processes) >= 0 ? "the processes end, or " : "");
@@ -252,10 +291,10 @@ static int start_counting(struct loop *loop, struct error *err)
     int result = 0;
 
     tell_how_to_stop(loop);
-    if (delay == 0)
-        result = collector_enable(loop->session->collector, ALL_COUNTERS, true, err);
-    else
-        announce(loop, false);
+    if (delay != 0)
+        log_switch(loop, false);
+    else if (!loop->feed->started)
+        result = feed_enable(loop->feed, NULL, true, err);
     if (delay == 0 || delay == DELAY_UNTIL_ENABLED)
         start_clock(loop);
     else
@@ -267,7 +306,7 @@ static int start_counting(struct loop *loop, struct error *err)
 static bool release_command(struct loop *loop)
 {
     const int result = loop->child.pid ? child_release(&loop->child) : 0;
-    const char *name = loop->invocation->operands[0];
+    const char *name = result < 0 ? loop->invocation->operands[0] : NULL;
     struct error refusal, no_such_command;
 
     if (result == 0)
@@ -283,14 +322,13 @@ static bool release_command(struct loop *loop)
 /* Asks a command that still runs to end, and waits. Another signal meanwhile kills it. */
 static void end_command(struct loop *loop)
 {
-    struct error ignored;
-    struct wake wake;
+    struct signalfd_siginfo info;
 
     child_cancel(&loop->child);
     child_signal(&loop->child, loop->parting_signal);
     while (loop->child.pid && !child_reap(&loop->child) &&
-           waiter_wait(&loop->waiter, NULL, TIME_NEVER, NULL, 0, &wake, &ignored) == 0) {
-        if (wake.signal != SIGCHLD && wake.signal != SIGWINCH)
+           read(loop->signal_fd, &info, sizeof(info)) > 0) {
+        if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGWINCH)
             child_signal(&loop->child, SIGKILL);
     }
     if (loop->child.signal && !loop->interrupted)
@@ -298,15 +336,16 @@ static void end_command(struct loop *loop)
                    strsignal(loop->child.signal));
 }
 
-int count_loop_run(struct invocation *invocation, struct session *session,
-                   const struct count_sink *sink, struct count_outcome *out, struct error *err)
+int run_feed(struct invocation *invocation, struct feed *feed, const struct run_hooks *hooks,
+             struct run_outcome *out, struct error *err)
 {
     struct loop loop = {
         .invocation = invocation,
         .timing = &invocation->settings.timing,
-        .session = session,
-        .sink = sink,
-        .waiter = {.signal_fd = -1},
+        .feed = feed,
+        .hooks = hooks,
+        .signal_fd = -1,
+        .wait = {.fd = -1, .deadline_ns = TIME_NEVER},
         .control = CONTROL_NONE,
         .child = CHILD_NONE,
         .enable_at = TIME_NEVER,
@@ -323,16 +362,17 @@ int count_loop_run(struct invocation *invocation, struct session *session,
     if (started)
         result = count_until_finished(&loop, err);
     end_command(&loop);
-    *out = (struct count_outcome){loop.child.status, loop.interrupted, started};
+    if (out)
+        *out = (struct run_outcome){loop.child.status, loop.interrupted, started};
 
-    waiter_close(&loop.waiter);
+    file_close(&loop.signal_fd);
     process_watch_close(&loop.processes);
     control_close(&loop.control);
     return result;
 }
 
-void count_subject(const struct invocation *invocation, const struct session *session,
-                   struct buffer *out)
+void run_subject(const struct invocation *invocation, const struct session *session,
+                 struct buffer *out)
 {
     const struct pid_list *pids = &session->options.pids;
 

@@ -1,16 +1,27 @@
-/* The handle behind the public interface. Private to api/. */
+/* The kinds of feed, and the handle behind the public interface. Private to api/. */
 #pragma once
 
-#include "api/replay.h"
+#include "api/feed.h"
 #include "cgtally.h"
-#include "view/view.h"
+
+/* As the functions of api/feed.h. A kind has those that it needs. */
+struct feed_kind {
+    int (*attach)(struct feed *feed, struct error *err);
+    int (*enable)(struct feed *feed, uint32_t counter, bool enabled, struct error *err);
+    int (*fd)(const struct feed *feed);
+    int (*service)(struct feed *feed, struct error *err);
+    int (*next)(struct feed *feed, struct error *err);
+    void (*close)(struct feed *feed);
+};
+
+int live_feed_open(struct feed *feed, const struct session_options *options, struct error *err);
+int file_feed_open(struct feed *feed, const struct session_options *options, struct error *err);
 
 struct cgtally {
     struct cgtally_options options; /* with its texts in `arena` */
     struct arena arena;
     struct log log;
-    /* Only its session is used when the counts are live. */
-    struct replay replay;
+    struct feed feed;
     struct view *view;
     bool taken;            /* the view holds a snapshot that was handed out */
     struct view_rows rows; /* of that snapshot */

@@ -1,0 +1,74 @@
+/*
+ * A source of snapshots: counters that it opens, or a recording. Every command that shows counts
+ * runs on one, and so does the library. It never prints.
+ *
+ * Between intervals its owner calls feed_wait(), or else polls feed_fd() and calls feed_service().
+ */
+#pragma once
+
+#include <poll.h>
+
+#include "api/session.h"
+#include "record/recording.h"
+
+/* Gets every snapshot, once. A snapshot is valid until the next call of a function here. */
+struct feed_sink {
+    int (*add)(void *context, const struct snapshot *snapshot, struct error *err);
+    void *context;
+};
+
+/* A feed must not move. */
+struct feed {
+    struct session session; /* with its plan and its selection */
+    struct feed_sink sink;  /* for the owner to set, before the first snapshot */
+    bool started;           /* counters have been enabled since it was attached */
+
+    struct collector *collector; /* while it is attached to counters of its own */
+    struct recording *recording; /* of a file */
+    const char *name;            /* of the file, for messages */
+
+    const struct feed_kind *kind;
+    struct recorded_feed *recorded;
+    pid_t child; /* the collector points here */
+};
+
+/*
+ * Makes the plan and the selection, and opens no counter. With `options->input` it reads that file,
+ * and the selection is the recorded one unless the options choose cgroups or -a. Whatever this
+ * returns, feed_close() releases everything.
+ */
+int feed_open(struct feed *feed, const struct session_options *options, struct error *err);
+
+/*
+ * Opens the counters, disabled, in place of any earlier ones. `child` is a process that waits to
+ * exec, or 0. A cgroup that was named by its path must exist. A file needs no attaching.
+ */
+int feed_attach(struct feed *feed, pid_t child, struct error *err);
+
+/* Switches the event that is shown as `name`, or all for NULL. An unknown name is bad input. */
+int feed_enable(struct feed *feed, const char *name, bool enabled, struct error *err);
+
+/* Readable when feed_service() has work; -1 for a file. */
+int feed_fd(const struct feed *feed);
+
+/* Never blocks. Returns 1 if the sink got a snapshot ahead of time, else 0 or a negative errno. */
+int feed_service(struct feed *feed, struct error *err);
+
+/*
+ * Services the feed until the deadline, a handled signal (-EINTR), an early snapshot, or an event
+ * on one of the descriptors. `fds[0]` is for the feed to fill in.
+ */
+int feed_wait(struct feed *feed, uint64_t deadline_ns, struct pollfd *fds, size_t count,
+              struct error *err);
+
+/*
+ * Gives the sink the rest of an interval: all that was counted until now, or a file's next one.
+ * Returns 1, or 0 at the end of a file.
+ */
+int feed_next(struct feed *feed, struct error *err);
+
+/* Bad input if a cgroup that was named by its path was in none of a file's snapshots so far. */
+int feed_check_paths(const struct feed *feed, struct error *err);
+
+/* A zeroed feed is allowed. */
+void feed_close(struct feed *feed);

@@ -1,0 +1,101 @@
+/* A feed that opens counters of its own. */
+#include <string.h>
+
+#include "api/internal.h"
+
+static int open_collector(struct feed *feed, struct error *err)
+{
+    const struct session *session = &feed->session;
+    const struct session_options *options = &session->options;
+    const struct plan *plan = session->plan;
+    /* Beside -p, a command only says how long to count. */
+    const bool counts_child = plan->target == TARGET_TASKS && options->pids.count == 0;
+    const struct collector_options collector = {
+        .counters = plan->counters,
+        .counter_count = plan->counter_count,
+        .target = plan->target,
+        .roots = session->roots,
+        .log = options->log,
+        .pids = counts_child ? &feed->child : options->pids.items,
+        .pid_count = counts_child ? 1 : options->pids.count,
+        .start_at_exec = counts_child,
+        .cgroup_root = options->cgroup_root,
+        .host_root = options->host_root,
+        .wants_cgroup = selection_wants_cgroup,
+        .wants_context = session->selection,
+        .may_fall_back = options->source == SOURCE_WISH_AUTO && options->hook == HOOK_AUTO &&
+                         options->budget_percent == 0,
+        .hook = options->hook,
+        .max_rows = options->max_rows,
+        .name_buffer_size = options->name_buffer_size,
+        .budget_percent = options->budget_percent,
+        .estimate_overhead = options->estimate_overhead,
+    };
+
+    return collector_open(&feed->collector, &collector, err);
+}
+
+static void detach(struct feed *feed)
+{
+    collector_close(feed->collector);
+    feed->collector = NULL;
+}
+
+static int attach(struct feed *feed, struct error *err)
+{
+    const struct session *session = &feed->session;
+    const char *bpf_option = feed->collector ? NULL : session_bpf_option(&session->options);
+
+    detach(feed);
+
+    const int result = open_collector(feed, err);
+
+    if (result < 0)
+        return result;
+
+    const struct cgroup_tree *tree = collector_tree(feed->collector);
+    const char *source = collector_source_name(feed->collector);
+
+    /* Only an open collector knows, since `auto` may have fallen back. */
+    if (bpf_option && strcmp(source, "bpf") != 0)
+        log_printf(session->options.log, LOG_LEVEL_WARNING,
+                   "%s has no effect: these counts are not taken by BPF", bpf_option);
+    log_printf(session->options.log, LOG_LEVEL_DEBUG, "%u counters; source %s, hook %s",
+               session->plan->counter_count, source, collector_hook_name(feed->collector));
+    return tree ? selection_check(session->selection, tree, err) : 0;
+}
+
+static int enable(struct feed *feed, uint32_t counter, bool enabled, struct error *err)
+{
+    return collector_enable(feed->collector, counter, enabled, err);
+}
+
+static int descriptor(const struct feed *feed)
+{
+    return collector_fd(feed->collector);
+}
+
+static int next(struct feed *feed, struct error *err)
+{
+    const struct snapshot *snapshot;
+    int result = collector_take(feed->collector, &snapshot, err);
+
+    if (result == 0)
+        result = feed->sink.add(feed->sink.context, snapshot, err);
+    return result < 0 ? result : 1;
+}
+
+static int service(struct feed *feed, struct error *err)
+{
+    const int due = collector_service(feed->collector, err);
+
+    return due > 0 ? next(feed, err) : due;
+}
+
+int live_feed_open(struct feed *feed, const struct session_options *options, struct error *err)
+{
+    static const struct feed_kind kind = {attach, enable, descriptor, service, next, detach};
+
+    feed->kind = &kind;
+    return session_prepare(&feed->session, options, err);
+}

@@ -1,0 +1,100 @@
+/* Runs a feed for a command, and prints what comes of it. */
+#pragma once
+
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "api/feed.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "output/writer.h"
+
+/* The loop of every command that waits: it handles the timing options, a command and signals. */
+
+/* The next thing that a command waits for. */
+struct run_wait {
+    int fd;               /* or -1 */
+    uint64_t deadline_ns; /* or TIME_NEVER */
+    bool readable;        /* of the wait before: `fd` ended it */
+    int signal;           /* of the wait before: SIGWINCH, SIGHUP or 0 */
+};
+
+/* Each may be NULL. A negative errno ends the run. Snapshots go to the feed's sink. */
+struct run_hooks {
+    /* The feed is attached, and nothing has been counted or started yet. */
+    int (*begin)(void *context, struct error *err);
+    /* The snapshots so far complete an -I interval or, if `last`, the run. */
+    int (*interval)(void *context, bool last, struct error *err);
+    /* Called before each wait, which it sets up. Returns 1 to end the run. */
+    int (*work)(void *context, struct run_wait *wait, struct error *err);
+    bool handles_hangup; /* SIGHUP goes to `work` instead of ending the run */
+    void *context;
+};
+
+struct run_outcome {
+    int exit_status;  /* the command's, or 0 */
+    bool interrupted; /* by SIGINT, SIGTERM or SIGHUP */
+    bool counted;     /* false if the command could not be run */
+};
+
+/*
+ * Attaches an open feed, and leaves it attached. The command is the invocation's operands. With no
+ * command, no -p and no time limit it runs until a signal. If the command cannot be run, that is
+ * logged and there is no snapshot. `out` may be NULL.
+ */
+int run_feed(struct invocation *invocation, struct feed *feed, const struct run_hooks *hooks,
+             struct run_outcome *out, struct error *err);
+
+/* Adds what a title calls the counted tasks: the command line, or "process 12". Else nothing. */
+void run_subject(const struct invocation *invocation, const struct session *session,
+                 struct buffer *out);
+
+/* From snapshots to printed results, as the output options ask: live counts and recorded ones. */
+
+/* A zeroed printer may be closed. */
+struct printer {
+    struct console console;
+    struct writer *writer;
+    struct view *view;
+    struct view *totals; /* NULL unless --summary is to follow intervals */
+};
+
+struct printer_options {
+    int default_fd;
+    bool intervals;
+    const char *subject; /* as in struct writer_options */
+};
+
+/* `session` has its plan and its selection. Call printer_close() whatever this returns. */
+int printer_open(struct printer *printer, const struct invocation *invocation,
+                 const struct session *session, const struct printer_options *options,
+                 struct error *err);
+
+/* For a feed_sink, with the printer as its context. */
+int printer_add(void *context, const struct snapshot *snapshot, struct error *err);
+
+/* Prints what was added since the last time; after the `last`, the summary too. */
+int printer_print(struct printer *printer, bool last, struct error *err);
+
+/* Returns `result`, unless that is no failure and output was lost. */
+int printer_close(struct printer *printer, int result, struct error *err);
+
+/* What cgtally changes about its own process, and gives back to a command that it runs. */
+
+struct inheritance {
+    sigset_t signal_mask;
+    struct rlimit descriptors;
+    bool descriptors_raised;
+};
+
+/*
+ * Raises the soft limit on descriptors, keeps 0 to 2 from being reused if they are closed, and
+ * turns a closed pipe or a file size limit from a signal into a failed write.
+ */
+void inheritance_take(struct inheritance *inheritance);
+
+/* For a child between fork and exec. */
+void inheritance_restore(const struct inheritance *inheritance);
+
+/* The O_ flags of a descriptor that cgtally was started with; -1 for any other. */
+int inheritance_descriptor_flags(int fd);
