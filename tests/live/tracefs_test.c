@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/mount.h>
 
-#include "machine/tracepoint.h"
+#include "machine/machine.h"
 #include "support/process.h"
 #include "support/scratch.h"
 

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "probe/checks.h"
+#include "probe/probe.h"
 #include "support/harness.h"
 #include "support/mock_machine.h"
 

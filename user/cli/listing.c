@@ -38,18 +38,12 @@ static void add_heading(struct listing *listing, const char *title, const char *
     memcpy(listing->heading, heading, sizeof(heading));
 }
 
-/* Adds a paragraph in the text column, beside a name `taken` cells wide if that leaves room. */
-static void add_paragraph(struct listing *listing, size_t taken, const char *label,
-                          const char *text)
+/* Adds a paragraph in the text column, unless `text` is empty. */
+static void add_paragraph(struct listing *listing, const char *label, const char *text)
 {
     const bool narrow = listing->columns > 0 && listing->columns < WIDE_ENOUGH;
-    const size_t column = narrow ? NARROW_TEXT_COLUMN : TEXT_COLUMN;
-    struct buffer plain = {0}, safe = {0}, lines = {0};
+    struct buffer plain = {0}, safe = {0};
 
-    if (taken > 0 && (!text[0] || taken + 2 > column)) {
-        buffer_add_char(&listing->out, '\n');
-        taken = 0;
-    }
     if (!text[0])
         return;
     buffer_printf(&plain, "%s%s", label, text);
@@ -57,34 +51,28 @@ static void add_paragraph(struct listing *listing, size_t taken, const char *lab
         if (strchr("\t\r\n", plain.bytes[i]))
             plain.bytes[i] = ' ';
     buffer_add_escaped(&safe, buffer_text(&plain), ESCAPE_FOR_TERMINAL);
-    text_add_wrapped(&lines, buffer_text(&safe),
-                     listing->columns > column ? listing->columns - column : 0, 0);
-    for (char *rest = lines.bytes, *line; (line = strsep(&rest, "\n")) && rest; taken = 0) {
-        text_add_spaces(&listing->out, column - taken);
-        buffer_printf(&listing->out, "%s\n", line);
-    }
-    listing->out.failed |= plain.failed || safe.failed || lines.failed;
-    buffer_free(&plain);
-    buffer_free(&safe);
-    buffer_free(&lines);
+    text_add_hanging(&listing->out, buffer_text(&safe), listing->columns,
+                     narrow ? NARROW_TEXT_COLUMN : TEXT_COLUMN);
+    buffer_free_scratch(&plain, &listing->out);
+    buffer_free_scratch(&safe, &listing->out);
 }
 
 static void add_row(struct listing *listing, const char *name, const char *alias, const char *text)
 {
     struct buffer *out = &listing->out;
-    const size_t start = out->length;
 
     text_add_spaces(out, NAME_INDENT);
     buffer_add_escaped(out, name, ESCAPE_FOR_TERMINAL);
     buffer_add_text(out, alias[0] ? ", " : "");
     buffer_add_escaped(out, alias, ESCAPE_FOR_TERMINAL);
-    add_paragraph(listing, text_width(buffer_text(out) + start), "", text);
+    buffer_add_text(out, text[0] ? "" : "\n");
+    add_paragraph(listing, "", text);
 }
 
 static void add_detail(struct listing *listing, const char *label, const char *text)
 {
     if (listing->details && text)
-        add_paragraph(listing, 0, label, text);
+        add_paragraph(listing, label, text);
 }
 
 static void add_name(struct listing *listing, const char *name)
@@ -252,7 +240,7 @@ static void text_group(struct listing *listing, const struct metric_group_descri
     add_heading(listing, "Metric groups", "");
     add_row(listing, group->name, "",
             group->description[0] ? group->description : buffer_text(&members));
-    add_paragraph(listing, 0, "", group->description[0] ? buffer_text(&members) : "");
+    add_paragraph(listing, "", group->description[0] ? buffer_text(&members) : "");
     buffer_free_scratch(&members, &listing->out);
 }
 
@@ -328,7 +316,7 @@ static void text_pmus(struct listing *listing, const struct pmu *const *pmus, si
             pmu_format_describe(&facts->formats[i], text);
         }
     }
-    add_paragraph(listing, 0, "terms: ", buffer_text(text));
+    add_paragraph(listing, "terms: ", buffer_text(text));
     buffer_truncate(text, 0);
     for (size_t i = 0; i < facts->capability_count; i++)
         buffer_printf(text, "%s%s=%s", i > 0 ? " " : "", facts->capabilities[i].name,

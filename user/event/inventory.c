@@ -6,7 +6,7 @@
 #include "event/legacy.h"
 #include "event/pmu_pattern.h"
 #include "event/tool.h"
-#include "machine/tracepoint.h"
+#include "machine/machine.h"
 #include "tables/tables.h"
 
 struct survey {

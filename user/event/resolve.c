@@ -8,7 +8,7 @@
 #include "event/legacy.h"
 #include "event/pmu_pattern.h"
 #include "event/tool.h"
-#include "machine/tracepoint.h"
+#include "machine/machine.h"
 #include "tables/match.h"
 
 /* One event on its way into the list. */

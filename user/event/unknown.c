@@ -8,7 +8,7 @@
 #include "base/suggest.h"
 #include "event/legacy.h"
 #include "event/tool.h"
-#include "machine/tracepoint.h"
+#include "machine/machine.h"
 #include "tables/tables.h"
 
 enum {

@@ -9,7 +9,7 @@
 #endif
 
 #include "base/clock.h"
-#include "machine/sysfs.h"
+#include "machine/internal.h"
 
 #define INTEL "GenuineIntel"
 

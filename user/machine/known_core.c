@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "machine/store.h"
+#include "machine/internal.h"
 
 struct core_family {
     const char *cpuid_prefix;

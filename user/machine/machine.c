@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "machine/store.h"
+#include "machine/internal.h"
 
 static const struct cpu_place nowhere = {-1, -1, -1, -1};
 

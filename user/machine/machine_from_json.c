@@ -4,10 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "machine/json_layout.h"
-#include "machine/store.h"
-#include "machine/sysfs.h"
-#include "machine/tracepoint.h"
+#include "machine/internal.h"
 
 /* The first failure is kept, and what follows it reads as empty. */
 struct reader {

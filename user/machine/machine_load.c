@@ -8,8 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "machine/store.h"
-#include "machine/sysfs.h"
+#include "machine/internal.h"
 
 #define CPU_FOLDER  "devices/system/cpu"
 #define NODE_FOLDER "devices/system/node"

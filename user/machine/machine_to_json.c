@@ -2,8 +2,7 @@
 
 #include <json.h>
 
-#include "machine/json_layout.h"
-#include "machine/store.h"
+#include "machine/internal.h"
 
 /* Running out of memory is remembered, and checked once at the end. */
 struct writer {

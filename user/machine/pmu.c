@@ -8,8 +8,7 @@
 #include <string.h>
 
 #include "base/number.h"
-#include "machine/store.h"
-#include "machine/sysfs.h"
+#include "machine/internal.h"
 
 enum {
     HEX_SUFFIX_DIGITS = 3, /* fewer would take the "cf" of cpum_cf for a number */

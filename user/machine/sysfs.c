@@ -1,4 +1,4 @@
-#include "machine/sysfs.h"
+#include "machine/internal.h"
 
 #include <dirent.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "machine/tracepoint.h"
+#include "machine/machine.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -11,8 +11,7 @@
 
 #include "base/file.h"
 #include "base/mountinfo.h"
-#include "machine/store.h"
-#include "machine/sysfs.h"
+#include "machine/internal.h"
 
 void tracepoints_free(struct tracepoints *tracepoints)
 {

@@ -1,4 +1,4 @@
-#include "output/cell.h"
+#include "output/display.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* -x: perf's columns in perf's order. Every line of one run has the same number of them. */
 #include <math.h>
 
-#include "output/cell.h"
-#include "output/lines.h"
+#include "output/display.h"
+#include "output/internal.h"
 #include "output/number.h"
 
 enum {

@@ -7,8 +7,8 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "output/outline.h"
-#include "output/table.h"
+#include "output/display.h"
+#include "output/internal.h"
 #include "output/text.h"
 
 enum {
@@ -252,7 +252,7 @@ static void add_heading(const struct grid *grid, struct buffer *out, const struc
             text_add_spaces(out, GAP + column->width - text_width(text));
             table_add_styled(grid->table, out, STYLE_BOLD, text);
         }
-        table_end_line(out);
+        text_end_line(out);
     }
 }
 
@@ -321,7 +321,7 @@ static void write_entry(struct grid *grid, const struct block *block,
             notes_take(&table->notes, &grid->shape->columns[column->index],
                        &table->values[column->index]);
         }
-        table_end_line(grid->out);
+        text_end_line(grid->out);
         table->memory->lines_since_heading++;
         stream_pace(table->stream);
     }

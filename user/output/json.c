@@ -1,8 +1,8 @@
 /* -j: one object for each value, with perf's keys in perf's order and ours after them. */
 #include "cgroup/identity.h"
-#include "output/cell.h"
+#include "output/display.h"
+#include "output/internal.h"
 #include "output/json_writer.h"
-#include "output/lines.h"
 #include "output/number.h"
 
 /* A writer of members that add_line() puts into many lines. */

@@ -1,6 +1,6 @@
-#include "output/lines.h"
+#include "output/internal.h"
 
-#include "output/cell.h"
+#include "output/display.h"
 #include "output/number.h"
 
 struct line_writer {

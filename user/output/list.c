@@ -1,6 +1,6 @@
 /* One row as a list, in the manner of `perf stat`: value, unit, name and remarks. */
+#include "output/internal.h"
 #include "output/number.h"
-#include "output/table.h"
 #include "output/text.h"
 
 #include <sys/param.h>
@@ -101,13 +101,12 @@ static void write_remark(struct list *list, size_t indent, size_t taken)
     if (columns == 0 || indent + start + text_width(remark) <= columns) {
         text_add_spaces(out, start - taken);
         table_add_styled(list->table, out, STYLE_FAINT, remark);
-        table_end_line(out);
+        text_end_line(out);
     } else if (*remark) {
         buffer_add_char(out, '\n');
-        text_add_spaces(out, indent + 2);
-        text_add_wrapped(out, remark, MAX(columns, indent + NAME_WIDTH_LEAST) - indent - 2, 0);
+        text_add_hanging(out, remark, MAX(columns, indent + NAME_WIDTH_LEAST), indent + 2);
     } else {
-        table_end_line(out);
+        text_end_line(out);
     }
 }
 

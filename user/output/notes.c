@@ -1,4 +1,4 @@
-#include "output/notes.h"
+#include "output/display.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "output/outline.h"
+#include "output/display.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "output/stream.h"
+#include "output/internal.h"
 
 #include "base/file.h"
 

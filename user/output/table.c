@@ -1,4 +1,4 @@
-#include "output/table.h"
+#include "output/internal.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -32,16 +32,6 @@ void table_add_cell(const struct table *table, const struct cell_text *cell, siz
     table_add_styled(table, out, (enum style)cell->tone, cell->text);
 }
 
-void table_end_line(struct buffer *out)
-{
-    size_t length = out->length;
-
-    while (length > 0 && out->bytes[length - 1] == ' ')
-        length--;
-    buffer_truncate(out, length);
-    buffer_add_char(out, '\n');
-}
-
 bool table_omits(struct table *table, const struct view_column *column,
                  const struct view_value *value)
 {
@@ -61,7 +51,7 @@ static void add_paragraph(const struct table *table, enum style style, const cha
 {
     struct buffer wrapped = {0};
 
-    text_add_wrapped(&wrapped, text, table->page->options->columns, 2);
+    text_add_wrapped(&wrapped, text, table->page->options->columns, 0, 2);
     if (!wrapped.failed)
         buffer_truncate(&wrapped, wrapped.length - 1);
     table_add_styled(table, &table->stream->text, style, buffer_text(&wrapped));

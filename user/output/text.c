@@ -83,9 +83,10 @@ size_t text_add_shortened(struct buffer *out, const char *text, size_t width)
     return taken + left;
 }
 
-void text_add_wrapped(struct buffer *out, const char *text, size_t width, size_t indent)
+void text_add_wrapped(struct buffer *out, const char *text, size_t width, size_t column,
+                      size_t indent)
 {
-    for (size_t room = width; width > indent + 2 && text[text_fitting(text, room)];
+    for (size_t room = width - column; width > indent + 2 && text[text_fitting(text, room)];
          room = width - indent) {
         const size_t fitting = text_fitting(text, room);
         const char *space = memrchr(text, ' ', fitting + 1);
@@ -100,10 +101,33 @@ void text_add_wrapped(struct buffer *out, const char *text, size_t width, size_t
     buffer_add_char(out, '\n');
 }
 
+void text_add_hanging(struct buffer *out, const char *text, size_t width, size_t indent)
+{
+    const char *newline = memrchr(buffer_text(out), '\n', out->length);
+    size_t taken = text_width(newline ? newline + 1 : buffer_text(out));
+
+    if (taken > 0 && taken + 2 > indent) {
+        buffer_add_char(out, '\n');
+        taken = 0;
+    }
+    text_add_spaces(out, indent - taken);
+    text_add_wrapped(out, text, width, indent, indent);
+}
+
 void text_add_spaces(struct buffer *out, size_t count)
 {
     char *room = buffer_extend(out, count);
 
     if (room)
         memset(room, ' ', count);
+}
+
+void text_end_line(struct buffer *out)
+{
+    size_t length = out->length;
+
+    while (length > 0 && out->bytes[length - 1] == ' ')
+        length--;
+    buffer_truncate(out, length);
+    buffer_add_char(out, '\n');
 }

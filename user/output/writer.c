@@ -3,8 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "output/lines.h"
-#include "output/table.h"
+#include "output/internal.h"
 #include "output/text.h"
 
 struct writer {

@@ -1,4 +1,4 @@
-#include "probe/checks.h"
+#include "probe/probe.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "probe/pmu_probe.h"
+#include "probe/probe.h"
 
 #include <fnmatch.h>
 #include <string.h>

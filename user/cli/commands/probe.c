@@ -1,11 +1,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/columns.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "output/json_writer.h"
-#include "probe/checks.h"
+#include "output/text.h"
+#include "probe/probe.h"
 
 static const char *const answer_words[] = {
     [ANSWER_UNKNOWN] = "unknown", [ANSWER_NO] = "no", [ANSWER_YES] = "yes"};

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "cli/top/history.h"
-#include "output/cell.h"
-#include "output/outline.h"
+#include "output/display.h"
 
 /* One interval's counts, whole and by CPU. Each interval has views of its own. */
 struct frame {

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "cli/top/terminal.h"
-#include "output/notes.h"
+#include "output/display.h"
 #include "output/text.h"
 
 enum {
