@@ -22,7 +22,6 @@ enum tool_event {
     TOOL_DURATION_TIME = 1,
     TOOL_USER_TIME,
     TOOL_SYSTEM_TIME,
-    /* From here on they are constants of the machine. */
     TOOL_HAS_PMEM,
     TOOL_NUM_CORES,
     TOOL_NUM_CPUS,
@@ -34,6 +33,42 @@ enum tool_event {
     TOOL_SYSTEM_TSC_FREQ,
     TOOL_CORE_WIDE,
     TOOL_TARGET_CPU,
+};
+
+/* How a counter's values combine over time. Recordings store the numbers of these three enums. */
+enum counter_kind {
+    KIND_TOTAL,    /* each snapshot has the increase, and they add up */
+    KIND_GAUGE,    /* each snapshot has the current value, and the latest holds */
+    KIND_CONSTANT, /* a fact about the machine */
+};
+
+/* What the raw count measures. */
+enum counter_unit {
+    UNIT_COUNT,    /* any perf event: formulas take the count as it is, as perf's do */
+    UNIT_TIME,     /* nanoseconds, which formulas take as seconds */
+    UNIT_CPU_TIME, /* the same, spent running on a CPU */
+    UNIT_BYTES,
+};
+
+static inline bool unit_is_time(enum counter_unit unit)
+{
+    return unit == UNIT_TIME || unit == UNIT_CPU_TIME;
+}
+
+/* What one reading describes. */
+enum counter_scope {
+    SCOPE_CPU,  /* the tasks that ran on one CPU; it is enabled only while they run */
+    SCOPE_HOST, /* hardware that no cgroup owns: uncore. Opened on its CPUs whatever the target */
+    /* A whole cgroup or process, from the kernel's accounts; it is enabled all the time. */
+    SCOPE_CGROUP,
+    SCOPE_GLOBAL, /* one value holds for every row: duration_time and the constants */
+};
+
+/* What a counter's numbers mean. All zeroes describe an ordinary perf event. */
+struct counter_traits {
+    enum counter_kind kind;
+    enum counter_unit unit;
+    enum counter_scope scope;
 };
 
 /* Recordings store these bits. */

@@ -2,23 +2,36 @@
 
 #include <strings.h>
 
+#define CONSTANT                                                                                   \
+    {                                                                                              \
+        KIND_CONSTANT, UNIT_COUNT, SCOPE_GLOBAL                                                    \
+    }
+#define CPU_TIME                                                                                   \
+    {                                                                                              \
+        KIND_TOTAL, UNIT_CPU_TIME, SCOPE_CGROUP                                                    \
+    }
+
 static const struct {
     const char *name, *description;
+    struct counter_traits traits;
 } tools[] = {
-    [TOOL_DURATION_TIME] = {"duration_time", "Time on the wall clock while counting"},
-    [TOOL_USER_TIME] = {"user_time", "CPU time in user mode"},
-    [TOOL_SYSTEM_TIME] = {"system_time", "CPU time in the kernel"},
-    [TOOL_HAS_PMEM] = {"has_pmem", "1 if the machine has persistent memory"},
-    [TOOL_NUM_CORES] = {"num_cores", "Cores with a CPU online"},
-    [TOOL_NUM_CPUS] = {"num_cpus", "CPUs that are present, online or not"},
-    [TOOL_NUM_CPUS_ONLINE] = {"num_cpus_online", "CPUs that are online"},
-    [TOOL_NUM_DIES] = {"num_dies", "Dies with a CPU online"},
-    [TOOL_NUM_PACKAGES] = {"num_packages", "Sockets with a CPU online"},
-    [TOOL_SLOTS] = {"slots", "Operations that an Arm core can issue in a cycle"},
-    [TOOL_SMT_ON] = {"smt_on", "1 if a core runs several CPUs"},
-    [TOOL_SYSTEM_TSC_FREQ] = {"system_tsc_freq", "The rate of an Intel time stamp counter, in Hz"},
-    [TOOL_CORE_WIDE] = {"core_wide", "1 if whole cores are being counted"},
-    [TOOL_TARGET_CPU] = {"target_cpu", "1 if CPUs are being counted, 0 if tasks are"},
+    [TOOL_DURATION_TIME] = {"duration_time",
+                            "Time on the wall clock while counting",
+                            {KIND_TOTAL, UNIT_TIME, SCOPE_GLOBAL}},
+    [TOOL_USER_TIME] = {"user_time", "CPU time in user mode", CPU_TIME},
+    [TOOL_SYSTEM_TIME] = {"system_time", "CPU time in the kernel", CPU_TIME},
+    [TOOL_HAS_PMEM] = {"has_pmem", "1 if the machine has persistent memory", CONSTANT},
+    [TOOL_NUM_CORES] = {"num_cores", "Cores with a CPU online", CONSTANT},
+    [TOOL_NUM_CPUS] = {"num_cpus", "CPUs that are present, online or not", CONSTANT},
+    [TOOL_NUM_CPUS_ONLINE] = {"num_cpus_online", "CPUs that are online", CONSTANT},
+    [TOOL_NUM_DIES] = {"num_dies", "Dies with a CPU online", CONSTANT},
+    [TOOL_NUM_PACKAGES] = {"num_packages", "Sockets with a CPU online", CONSTANT},
+    [TOOL_SLOTS] = {"slots", "Operations that an Arm core can issue in a cycle", CONSTANT},
+    [TOOL_SMT_ON] = {"smt_on", "1 if a core runs several CPUs", CONSTANT},
+    [TOOL_SYSTEM_TSC_FREQ] = {"system_tsc_freq", "The rate of an Intel time stamp counter, in Hz",
+                              CONSTANT},
+    [TOOL_CORE_WIDE] = {"core_wide", "1 if whole cores are being counted", CONSTANT},
+    [TOOL_TARGET_CPU] = {"target_cpu", "1 if CPUs are being counted, 0 if tasks are", CONSTANT},
 };
 
 enum tool_event tool_event_find(const char *name)
@@ -37,6 +50,11 @@ const char *tool_event_name(uint64_t tool)
 const char *tool_event_description(enum tool_event tool)
 {
     return tools[tool].description;
+}
+
+struct counter_traits tool_event_traits(uint64_t tool)
+{
+    return tools[tool < LENGTH_OF(tools) ? tool : 0].traits;
 }
 
 uint64_t tool_event_constant(enum tool_event tool, const struct machine *machine,

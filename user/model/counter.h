@@ -7,10 +7,12 @@
 #include "base/cpu_set.h"
 #include "event/key.h"
 
+/* Who reads it. Only count/ acts on this; what the numbers mean is in struct counter_traits. */
 enum counter_source {
     SOURCE_BPF,
     SOURCE_READ,
     SOURCE_TOOL,
+    SOURCE_UNKNOWN, /* in a recording of a later release */
 };
 
 /* What a plan's counters watch. */
@@ -38,4 +40,17 @@ struct counter {
     bool host_only;   /* uncore: opened on its CPUs whatever the target, and no cgroup's own */
     bool hybrid;      /* its PMU serves only one kind of core */
     bool level;       /* .snapshot: a level, not a total, so it has no differences */
+    struct counter_traits traits;
 };
+
+/* Whether it is counted on each of its CPUs, and so has enabled and running times of its own. */
+static inline bool counter_is_per_cpu(const struct counter *counter)
+{
+    return counter->traits.scope == SCOPE_CPU || counter->traits.scope == SCOPE_HOST;
+}
+
+/* duration_time: the one total that is the same for every row. */
+static inline bool counter_is_wall_clock(const struct counter *counter)
+{
+    return counter->traits.scope == SCOPE_GLOBAL && counter->traits.kind == KIND_TOTAL;
+}

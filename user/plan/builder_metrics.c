@@ -98,8 +98,7 @@ static struct survey survey_counters(const struct builder *builder, const struct
             survey.host_level |= counter->host_only;
             if (!builder->pool.counters.items[index].counted)
                 survey.uncounted = counter;
-            if (key->type != COUNTER_TYPE_TOOL || key->config[0] == TOOL_USER_TIME ||
-                key->config[0] == TOOL_SYSTEM_TIME)
+            if (counter->traits.scope != SCOPE_GLOBAL)
                 cpu_set_unite(&survey.cpus, &counter->cpus);
             if (!counter->hybrid)
                 continue;

@@ -3,11 +3,6 @@
 #include "base/clock.h"
 #include "plan/plan.h"
 
-static bool is_tool_time(const struct counter_key *key)
-{
-    return key->type == COUNTER_TYPE_TOOL && key->config[0] <= TOOL_SYSTEM_TIME;
-}
-
 /* Sums a binding's counters. On any other outcome than METRIC_VALUE, `culprit` is the cause. */
 static enum metric_outcome gather(const struct plan *plan, const struct match_binding *binding,
                                   const struct counter_value *values, struct formula_input *input,
@@ -24,7 +19,8 @@ static enum metric_outcome gather(const struct plan *plan, const struct match_bi
             return METRIC_UNMEASURED;
         if (value->presence == PRESENCE_ELSEWHERE)
             continue;
-        input->value += value->value / (is_tool_time(&counter->key) ? (double)NS_PER_SECOND : 1);
+        input->value +=
+            value->value / (unit_is_time(counter->traits.unit) ? (double)NS_PER_SECOND : 1);
         /* The kinds of core divide the CPUs between them; uncore instances each cover them all. */
         if (counter->hybrid && input->source_count > 0) {
             input->aggr_nr += value->cpus;

@@ -170,11 +170,14 @@ static int assign_sources(const struct planner *planner, struct counter *counter
         const uint64_t tool = counter->key.config[0];
 
         if (counter->key.type != COUNTER_TYPE_TOOL) {
+            counter->traits.kind = counter->level ? KIND_GAUGE : KIND_TOTAL;
+            counter->traits.scope = counter->host_only ? SCOPE_HOST : SCOPE_CPU;
             counter->source = uses_bpf && !counter->host_only ? SOURCE_BPF : SOURCE_READ;
             bpf_count += counter->source == SOURCE_BPF;
             continue;
         }
         counter->source = SOURCE_TOOL;
+        counter->traits = tool_event_traits(tool);
         if (tool_event_is_constant(tool))
             counter->constant =
                 tool_event_constant((enum tool_event)tool, request->machine, tasks ? NULL : cpus);

@@ -145,16 +145,44 @@ static void take_counter(struct cursor *in, struct counter *counter, uint32_t in
     key->breakpoint = take_at_most(in, UINT32_MAX);
     for (uint32_t i = 0; i < PMU_CONFIG_WORDS; i++)
         key->config[i] = take_number(in);
-    cursor_require(in, key->type != COUNTER_TYPE_TOOL || tool_event_name(key->config[0]));
     counter->name = take_text(in);
     counter->unit = take_text(in);
     counter->scale = take_scale(in);
-    counter->source = take_at_most(in, SOURCE_TOOL);
+
+    const uint64_t source = take_number(in);
+
+    counter->source = source < SOURCE_UNKNOWN ? (enum counter_source)source : SOURCE_UNKNOWN;
     cursor_require(in, cpu_set_parse(&counter->cpus, take_text(in)) == 0);
     counter->leader = take_at_most(in, index);
     counter->constant = take_number(in);
     counter->precise = (uint8_t)take_at_most(in, PRECISE_HIGHEST);
     TAKE_FLAGS(in, COUNTER_FLAGS, counter);
+}
+
+static void put_traits(struct buffer *out, const struct counter_traits *traits)
+{
+    put_number(out, traits->kind);
+    put_number(out, traits->unit);
+    put_number(out, traits->scope);
+}
+
+static struct counter_traits take_traits(struct cursor *in)
+{
+    const enum counter_kind kind = take_at_most(in, KIND_CONSTANT);
+    const enum counter_unit unit = take_at_most(in, UNIT_BYTES);
+    const enum counter_scope scope = take_at_most(in, SCOPE_GLOBAL);
+
+    return (struct counter_traits){kind, unit, scope};
+}
+
+/* The first release wrote no traits. Those of all that it could count follow from the rest. */
+static struct counter_traits undeclared_traits(struct cursor *in, const struct counter *counter)
+{
+    if (counter->key.type != COUNTER_TYPE_TOOL)
+        return (struct counter_traits){.kind = counter->level ? KIND_GAUGE : KIND_TOTAL,
+                                       .scope = counter->host_only ? SCOPE_HOST : SCOPE_CPU};
+    cursor_require(in, tool_event_name(counter->key.config[0]) != NULL);
+    return tool_event_traits(counter->key.config[0]);
 }
 
 static void put_event(struct buffer *out, const struct plan_event *event)
@@ -169,7 +197,7 @@ static void put_event(struct buffer *out, const struct plan_event *event)
         put_number(out, event->counters[i]);
 }
 
-/* This and the three below return false when out of memory. */
+/* This and the three below return false or NULL when out of memory. */
 static bool take_event(struct cursor *in, struct plan_event *event, uint32_t counter_count,
                        struct arena *arena)
 {
@@ -190,7 +218,8 @@ static bool take_event(struct cursor *in, struct plan_event *event, uint32_t cou
     return counters != NULL;
 }
 
-static bool take_counters(struct cursor *in, struct recording_setup *setup, struct arena *arena)
+static struct counter *take_counters(struct cursor *in, struct recording_setup *setup,
+                                     struct arena *arena)
 {
     const uint32_t count = take_at_most(in, PLAN_COUNTER_LIMIT);
     struct counter *counters = arena_alloc(arena, count + 1, sizeof(*counters));
@@ -201,7 +230,7 @@ static bool take_counters(struct cursor *in, struct recording_setup *setup, stru
     }
     setup->counters = counters;
     setup->counter_count = count;
-    return counters != NULL;
+    return counters;
 }
 
 static bool take_events(struct cursor *in, struct recording_setup *setup, struct arena *arena)
@@ -259,6 +288,8 @@ void setup_encode(struct buffer *out, const struct recording_setup *setup)
     for (uint32_t i = 0; i < setup->event_count; i++)
         put_event(out, &setup->events[i]);
     put_selection(out, &setup->selection);
+    for (uint32_t i = 0; i < setup->counter_count; i++)
+        put_traits(out, &setup->counters[i].traits);
 }
 
 int setup_decode(struct recording_setup *setup, const struct buffer *payload, struct arena *arena,
@@ -277,8 +308,16 @@ int setup_decode(struct recording_setup *setup, const struct buffer *payload, st
     setup->interval_ns = take_number(&in);
     setup->host = take_text(&in);
     setup->subject = take_text(&in);
-    if (!take_counters(&in, setup, arena) || !take_events(&in, setup, arena) ||
+
+    struct counter *counters = take_counters(&in, setup, arena);
+
+    if (!counters || !take_events(&in, setup, arena) ||
         !take_selection(&in, &setup->selection, arena))
         return error_no_memory(err);
+
+    const bool declared = in.left > 0;
+
+    for (uint32_t i = 0; i < setup->counter_count; i++)
+        counters[i].traits = declared ? take_traits(&in) : undeclared_traits(&in, &counters[i]);
     return in.failed ? error_input(err, "the file is damaged: its counters make no sense") : 0;
 }

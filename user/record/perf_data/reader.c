@@ -18,15 +18,11 @@ struct perf_state {
     bool round_is_fresh;   /* its snapshot was yielded, and its interval is still to be */
 };
 
-static bool is_tool(const struct counter *counter, enum tool_event tool)
-{
-    return counter->key.type == COUNTER_TYPE_TOOL && counter->key.config[0] == tool;
-}
-
 static void make_tool(struct counter *counter, enum tool_event tool)
 {
     counter->key = (struct counter_key){.pmu = "tool", .type = COUNTER_TYPE_TOOL, .config = {tool}};
     counter->source = SOURCE_TOOL;
+    counter->traits = tool_event_traits(tool);
     counter->unit = "ns";
     counter->scale = 1;
 }
@@ -44,7 +40,8 @@ static enum tool_event tool_of(const struct perf_event *event)
 
     const enum tool_event tool = tool_event_find(name);
 
-    return tool_event_is_constant(tool) ? 0 : tool;
+    return tool == TOOL_DURATION_TIME || tool == TOOL_USER_TIME || tool == TOOL_SYSTEM_TIME ? tool
+                                                                                            : 0;
 }
 
 static void make_counter(struct counter *counter, const struct perf_event *event,
@@ -76,6 +73,7 @@ static void make_counter(struct counter *counter, const struct perf_event *event
         cpu_set_intersect(&counter->cpus, &pmu->cpus);
     } else if (event->has_cpus && event->attr.type >= PERF_TYPE_MAX) {
         counter->host_only = pmu != NULL;
+        counter->traits.scope = pmu ? SCOPE_HOST : SCOPE_CPU;
         counter->cpus = event->cpus;
     }
 }
@@ -91,7 +89,7 @@ static int make_counters(struct reader *reader, const struct perf_run *run, stru
         return error_no_memory(err);
     for (; count < run->event_count; count++) {
         make_counter(&counters[count], &run->events[count], run, reader->machine);
-        has_duration |= is_tool(&counters[count], TOOL_DURATION_TIME);
+        has_duration |= counter_is_wall_clock(&counters[count]);
     }
     if (!has_duration) {
         counters[count] = (struct counter){.name = "duration_time", .leader = count};
@@ -270,8 +268,8 @@ static int take_stat(struct reader *reader, struct cursor in, struct error *err)
     if (in.failed)
         return error_perf_damaged(err, "counts");
     /* Under -I, perf 6.1 writes user and system time as zeroes that it never measured. */
-    if (is_tool(counter, TOOL_DURATION_TIME) ||
-        (counter->source == SOURCE_TOOL && state->run.interval_ns && descriptor->enabled == 0))
+    if (counter_is_wall_clock(counter) || (counter->traits.scope == SCOPE_CGROUP &&
+                                           state->run.interval_ns && descriptor->enabled == 0))
         return 0;
 
     const bool by_cpu = state->run.on_cpus || counter->host_only;
@@ -289,7 +287,7 @@ static void set_states(struct reader *reader, const struct perf_run *run)
     for (uint32_t i = 0; i < snapshot->counter_count; i++) {
         struct counter_state *state = &snapshot->counters[i];
 
-        if (is_tool(&reader->setup.counters[i], TOOL_DURATION_TIME))
+        if (counter_is_wall_clock(&reader->setup.counters[i]))
             *state =
                 (struct counter_state){.split = SPLIT_EVERYWHERE, .value = snapshot->active_ns};
         else
