@@ -9,7 +9,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/median.h"
+#include "base/number.h"
 
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
 

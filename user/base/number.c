@@ -15,3 +15,14 @@ double number_parse_double(const char *text, const char **end)
         *end = rest;
     return number;
 }
+
+static int compare(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof(*values), compare);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}

@@ -1,4 +1,4 @@
-#include "probe/kernel.h"
+#include "probe/probe.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

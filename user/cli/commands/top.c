@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/run/run.h"
-#include "cli/top/terminal.h"
+#include "cli/top/top.h"
 
 #define FIRST_INTERVAL_NS (250 * NS_PER_MS) /* so that there is soon something to see */
 #define NAME_COLUMN       "name"
@@ -26,17 +26,17 @@ struct top {
     struct console console;
     bool on_screen;
     struct terminal terminal;
-    struct board board;
-    struct frame filling;
+    struct ui_state ui;
+    struct interval_views filling;
     uint64_t deadline_ns;
 };
 
-static int begin_frame(struct top *top, struct error *err)
+static int begin_interval(struct top *top, struct error *err)
 {
     struct view_options options = session_view_options(&top->feed.session);
 
     options.remainder = true;
-    frame_free(&top->filling);
+    interval_views_free(&top->filling);
 
     const int result = view_new(&top->filling.whole, &options, err);
 
@@ -58,9 +58,9 @@ static int end_interval(struct top *top, struct error *err)
     int result = feed_next(&top->feed, err);
 
     top->deadline_ns = clock_now_ns() + top->options->interval_ns;
-    if (result > 0 && (!top->board.paused || !top->board.frame.whole))
-        result = board_show(&top->board, &top->filling, err);
-    return result < 0 ? result : begin_frame(top, err);
+    if (result > 0 && (!top->ui.paused || !top->ui.views.whole))
+        result = ui_show(&top->ui, &top->filling, err);
+    return result < 0 ? result : begin_interval(top, err);
 }
 
 static int work(void *context, struct run_wait *wait, struct error *err)
@@ -70,20 +70,20 @@ static int work(void *context, struct run_wait *wait, struct error *err)
     if (wait->signal == SIGWINCH)
         terminal_resize();
 
-    int result = wait->readable ? keys_read(&top->board, err) : 0;
+    int result = wait->readable ? keys_read(&top->ui, err) : 0;
 
     if (result == 0 && clock_now_ns() >= top->deadline_ns)
         result = end_interval(top, err);
     *wait = (struct run_wait){.fd = STDIN_FILENO, .deadline_ns = top->deadline_ns};
-    return result != 0 ? result : draw_board(&top->terminal, &top->board, err);
+    return result != 0 ? result : ui_draw(&top->terminal, &top->ui, err);
 }
 
-static void log_to_board(void *context, enum log_level level, const char *text)
+static void log_to_ui(void *context, enum log_level level, const char *text)
 {
-    struct board *board = context;
+    struct ui_state *ui = context;
 
     if (level != LOG_LEVEL_DEBUG)
-        escape_into(board->message, sizeof(board->message), text, ESCAPE_FOR_TERMINAL);
+        escape_into(ui->message, sizeof(ui->message), text, ESCAPE_FOR_TERMINAL);
 }
 
 static int take_screen(void *context, struct error *err)
@@ -91,7 +91,7 @@ static int take_screen(void *context, struct error *err)
     struct top *top = context;
 
     top->on_screen = true;
-    top->invocation->log = (struct log){log_to_board, &top->board};
+    top->invocation->log = (struct log){log_to_ui, &top->ui};
     top->deadline_ns = clock_now_ns() + MIN(top->options->interval_ns, FIRST_INTERVAL_NS);
     return terminal_open(&top->terminal, top->console.colour, err);
 }
@@ -136,15 +136,15 @@ static int prepare(struct top *top, const struct invocation *invocation, struct 
 {
     struct session_options options = invocation->settings.session;
 
-    top->board.keeps_quiet_rows =
+    top->ui.keeps_quiet_rows =
         options.all_cgroups || options.containers || options.cgroups.count > 0;
-    /* The board hides the rows that have not run for a while. */
+    /* The UI hides the rows that have not run for a while. */
     options.all_cgroups = true;
 
     int result = feed_open(&top->feed, &options, err);
 
     if (result == 0)
-        result = begin_frame(top, err);
+        result = begin_interval(top, err);
     if (result == 0)
         result = check_sort(top, err);
     return result < 0 ? result : terminal_check(err);
@@ -156,14 +156,14 @@ static int run_top(struct invocation *invocation, struct error *err)
     struct top top = {
         .options = options,
         .invocation = invocation,
-        .board = {.sort_name = options->sort, .flat = options->flat},
+        .ui = {.sort_name = options->sort, .flat = options->flat},
     };
     int result = prepare(&top, invocation, err);
 
     if (result == 0)
         result = show(&top, invocation, err);
-    board_free(&top.board);
-    frame_free(&top.filling);
+    ui_free(&top.ui);
+    interval_views_free(&top.filling);
     feed_close(&top.feed);
     return result;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "output/text.h"
+
 enum {
     PAGE_WIDTH = 80,
     OPTION_HELP_COLUMN = 30,
@@ -23,55 +25,19 @@ const struct command program_description = {
         },
 };
 
-/* Adds one paragraph and its line end. The line so far is `indent` columns wide. */
-static void add_wrapped(struct buffer *out, const char *text, size_t length, size_t indent)
-{
-    const char *const end = text + length;
-    size_t column = indent;
-
-    while (text < end) {
-        const size_t word = strcspn(text, " \n");
-
-        if (column > indent && column + 1 + word > PAGE_WIDTH) {
-            buffer_printf(out, "\n%*s", (int)indent, "");
-            column = indent;
-        } else if (column > indent) {
-            buffer_add_char(out, ' ');
-            column++;
-        }
-        buffer_add(out, text, word);
-        column += word;
-        text += word + strspn(text + word, " \n");
-    }
-    buffer_add_char(out, '\n');
-}
-
 /* A line that starts with a space is an item of a list, and keeps its layout. */
 static void add_description(struct buffer *out, const char *text)
 {
+    struct buffer lines = {0};
+
     buffer_add_char(out, '\n');
-    while (*text) {
-        const size_t length = strcspn(text, "\n");
+    buffer_add_text(&lines, text);
+    for (char *rest = lines.bytes; rest && *rest;) {
+        const char *line = strsep(&rest, "\n");
 
-        if (*text == ' ')
-            buffer_printf(out, "%.*s\n", (int)length, text);
-        else
-            add_wrapped(out, text, length, 0);
-        text += length + (text[length] == '\n');
+        text_add_wrapped(out, line, *line == ' ' ? 0 : PAGE_WIDTH, 0, 0);
     }
-}
-
-/* Ends the line that began at `line_start` with a text in a column of its own. */
-static void add_in_column(struct buffer *out, size_t line_start, size_t column, const char *text)
-{
-    size_t used = out->length - line_start;
-
-    if (used + 2 > column) {
-        buffer_add_char(out, '\n');
-        used = 0;
-    }
-    buffer_printf(out, "%*s", (int)(column - used), "");
-    add_wrapped(out, text, strlen(text), column);
+    buffer_free_scratch(&lines, out);
 }
 
 static void add_options(struct buffer *out, const struct command *command)
@@ -84,15 +50,13 @@ static void add_options(struct buffer *out, const struct command *command)
 
         if (i == 0 || set.entries[i].title != set.entries[i - 1].title)
             buffer_printf(out, "\n%s:\n", set.entries[i].title);
-        const size_t line_start = out->length;
-
         if (spec->letter)
             buffer_printf(out, "  -%c, --%s", spec->letter, spec->name);
         else
             buffer_printf(out, "      --%s", spec->name);
         if (spec->argument)
             buffer_printf(out, " %s", spec->argument);
-        add_in_column(out, line_start, OPTION_HELP_COLUMN, spec->help);
+        text_add_hanging(out, spec->help, PAGE_WIDTH, OPTION_HELP_COLUMN);
     }
 }
 
@@ -100,8 +64,7 @@ static void add_examples(struct buffer *out, const struct example *examples)
 {
     buffer_add_text(out, "\nExamples:\n");
     for (const struct example *example = examples; example && example->purpose; example++) {
-        buffer_add_text(out, "  ");
-        add_wrapped(out, example->purpose, strlen(example->purpose), 2);
+        text_add_hanging(out, example->purpose, PAGE_WIDTH, 2);
         buffer_printf(out, "    $ %s\n", example->line);
     }
 }
@@ -112,10 +75,8 @@ void help_for_program(struct buffer *out)
     add_description(out, program_description.description);
     buffer_add_text(out, "\nCommands:\n");
     for (const struct command *const *command = commands; *command; command++) {
-        const size_t line_start = out->length;
-
         buffer_printf(out, "  %s", (*command)->name);
-        add_in_column(out, line_start, COMMAND_HELP_COLUMN, (*command)->summary);
+        text_add_hanging(out, (*command)->summary, PAGE_WIDTH, COMMAND_HELP_COLUMN);
     }
     add_examples(out, program_description.examples);
     buffer_add_text(out, "\n'cgtally COMMAND --help' has each command's options and examples.\n"
@@ -132,10 +93,9 @@ void help_for_command(struct buffer *out, const struct command *command)
 
     buffer_add_text(out, "[OPTIONS]");
     if (out->length - line_start + 1 + strlen(usage) > PAGE_WIDTH)
-        buffer_printf(out, "\n%*s", (int)indent, "");
-    else if (*usage)
-        buffer_add_char(out, ' ');
-    add_wrapped(out, usage, strlen(usage), indent);
+        text_add_hanging(out, usage, PAGE_WIDTH, indent);
+    else
+        buffer_printf(out, "%s%s\n", *usage ? " " : "", usage);
     add_description(out, command->description);
     add_options(out, command);
     add_examples(out, command->examples);

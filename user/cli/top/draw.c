@@ -1,10 +1,10 @@
-/* Draws the board: a title, the headings, the rows, a graph, a note and the keys. */
+/* Draws the UI: a title, the headings, the rows, a graph, a note and the keys. */
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "cli/top/terminal.h"
+#include "cli/top/top.h"
 #include "output/display.h"
 #include "output/text.h"
 
@@ -20,7 +20,7 @@ enum {
 
 struct canvas {
     const struct terminal *terminal;
-    struct board *board;
+    struct ui_state *ui;
     size_t width, height;
     size_t label_width;
     size_t end_column; /* after the last that fits */
@@ -62,9 +62,9 @@ static void put_line(struct canvas *canvas, size_t y, attr_t look)
     buffer_free(&line);
 }
 
-static size_t column_width(const struct board *board, size_t column)
+static size_t column_width(const struct ui_state *ui, size_t column)
 {
-    const size_t heading = board->columns.items[column].heading.width;
+    const size_t heading = ui->columns.items[column].heading.width;
 
     return GAP + MAX(heading, CELL_WIDTH);
 }
@@ -72,12 +72,12 @@ static size_t column_width(const struct board *board, size_t column)
 /* Sets `end_column`, and returns the width that the columns take. */
 static size_t fit_columns(struct canvas *canvas)
 {
-    const struct board *board = canvas->board;
+    const struct ui_state *ui = canvas->ui;
     size_t used = 0;
 
-    for (canvas->end_column = board->first_column; canvas->end_column < board->columns.count;
+    for (canvas->end_column = ui->first_column; canvas->end_column < ui->columns.count;
          canvas->end_column++) {
-        const size_t more = column_width(board, canvas->end_column);
+        const size_t more = column_width(ui, canvas->end_column);
 
         if (used > 0 && LABEL_WIDTH_KEPT + used + more > canvas->width)
             break;
@@ -89,11 +89,11 @@ static size_t fit_columns(struct canvas *canvas)
 /* Scrolls sideways until the sorted column is in sight. */
 static void lay_out(struct canvas *canvas)
 {
-    struct board *board = canvas->board;
+    struct ui_state *ui = canvas->ui;
     size_t used;
 
-    for (board->first_column = 0; used = fit_columns(canvas), board->sort > canvas->end_column;)
-        board->first_column++;
+    for (ui->first_column = 0; used = fit_columns(canvas), ui->sort > canvas->end_column;)
+        ui->first_column++;
     canvas->label_width = canvas->width > used ? canvas->width - used : 0;
     if (canvas->label_width > LABEL_WIDTH_LIMIT)
         canvas->label_width = LABEL_WIDTH_LIMIT;
@@ -101,27 +101,27 @@ static void lay_out(struct canvas *canvas)
 
 static void draw_title(struct canvas *canvas)
 {
-    const struct board *board = canvas->board;
-    const struct view_window *window = view_window(board->frame.whole);
-    const uint32_t cpus = view_shape(board->frame.whole)->places[0].cpu_count;
-    const size_t unseen = board->columns.count - (canvas->end_column - board->first_column);
+    const struct ui_state *ui = canvas->ui;
+    const struct view_window *window = view_window(ui->views.whole);
+    const uint32_t cpus = view_shape(ui->views.whole)->places[0].cpu_count;
+    const size_t unseen = ui->columns.count - (canvas->end_column - ui->first_column);
     struct buffer *text = fresh_text(canvas);
 
     buffer_printf(text, "cgtally top  %.1f s of %u CPU%s, %zu row%s",
                   (double)window->active_ns / NS_PER_SECOND, cpus, cpus == 1 ? "" : "s",
-                  board->outline.count, board->outline.count == 1 ? "" : "s");
+                  ui->outline.count, ui->outline.count == 1 ? "" : "s");
     if (window->covered_ns < window->active_ns)
         buffer_printf(text, ", %.3g%% covered",
                       100 * (double)window->covered_ns / (double)window->active_ns);
-    if (board->containers_only)
+    if (ui->containers_only)
         buffer_add_text(text, ", only containers");
-    if (board->filter.length > 0) {
+    if (ui->filter.length > 0) {
         buffer_add_text(text, ", filter: ");
-        buffer_add_escaped(text, board->filter.bytes, ESCAPE_FOR_TERMINAL);
+        buffer_add_escaped(text, ui->filter.bytes, ESCAPE_FOR_TERMINAL);
     }
     if (unseen > 0)
         buffer_printf(text, ", %zu more column%s ←→", unseen, unseen == 1 ? "" : "s");
-    if (board->paused)
+    if (ui->paused)
         buffer_add_text(text, "  PAUSED");
     put_line(canvas, 0, A_BOLD);
 }
@@ -129,28 +129,28 @@ static void draw_title(struct canvas *canvas)
 /* Returns the line after them. */
 static size_t draw_headings(struct canvas *canvas, size_t top, const char *label)
 {
-    const struct board *board = canvas->board;
-    const char *arrow = board->reversed == (board->sort > 0) ? "▲" : "▼";
+    const struct ui_state *ui = canvas->ui;
+    const char *arrow = ui->reversed == (ui->sort > 0) ? "▲" : "▼";
     uint32_t lines = 1;
     size_t x = canvas->label_width;
 
-    for (size_t i = board->first_column; i < canvas->end_column; i++) {
-        if (board->columns.items[i].heading.line_count > lines)
-            lines = board->columns.items[i].heading.line_count;
+    for (size_t i = ui->first_column; i < canvas->end_column; i++) {
+        if (ui->columns.items[i].heading.line_count > lines)
+            lines = ui->columns.items[i].heading.line_count;
     }
     put(canvas, top + lines - 1, 0, A_BOLD, label);
-    if (board->sort == 0)
+    if (ui->sort == 0)
         put(canvas, top + lines - 1, strlen(label), A_BOLD, arrow);
-    for (size_t i = board->first_column; i < canvas->end_column; i++) {
-        const struct heading *heading = &board->columns.items[i].heading;
-        const attr_t look = A_BOLD | (board->sort == i + 1 ? A_UNDERLINE : A_NORMAL);
+    for (size_t i = ui->first_column; i < canvas->end_column; i++) {
+        const struct heading *heading = &ui->columns.items[i].heading;
+        const attr_t look = A_BOLD | (ui->sort == i + 1 ? A_UNDERLINE : A_NORMAL);
 
-        x += column_width(board, i);
+        x += column_width(ui, i);
         for (uint32_t line = 0; line < lines; line++) {
             const char *text = heading_line(heading, line, lines);
 
             put(canvas, top + line, x - text_width(text), look, text);
-            if (board->sort == i + 1 && line == lines - heading->line_count)
+            if (ui->sort == i + 1 && line == lines - heading->line_count)
                 put(canvas, top + line, x - text_width(text) - 1, A_BOLD, arrow);
         }
     }
@@ -160,27 +160,27 @@ static size_t draw_headings(struct canvas *canvas, size_t top, const char *label
 static void draw_values(struct canvas *canvas, size_t y, attr_t look, const struct view *view,
                         const struct view_row *row, uint32_t place)
 {
-    const struct board *board = canvas->board;
+    const struct ui_state *ui = canvas->ui;
     size_t x = canvas->label_width;
 
-    view_read(view, row, place, board->values);
-    for (size_t i = board->first_column; i < canvas->end_column; i++) {
-        const uint32_t index = board->columns.items[i].index;
+    view_read(view, row, place, ui->values);
+    for (size_t i = ui->first_column; i < canvas->end_column; i++) {
+        const uint32_t index = ui->columns.items[i].index;
         const struct view_column *column = &view_shape(view)->columns[index];
-        const struct cell_text cell = cell_brief(column, &board->values[index]);
+        const struct cell_text cell = cell_brief(column, &ui->values[index]);
         const attr_t tone = terminal_tone(canvas->terminal, cell.tone);
 
-        x += column_width(board, i);
+        x += column_width(ui, i);
         put(canvas, y, x > cell.length ? x - cell.length : 0, look ? look | (tone & ~A_DIM) : tone,
             cell.text);
-        notes_take(&canvas->notes, column, &board->values[index]);
+        notes_take(&canvas->notes, column, &ui->values[index]);
     }
 }
 
 static void draw_entry(struct canvas *canvas, size_t y, const struct outline_entry *entry)
 {
     const struct label *label = &canvas->label;
-    const attr_t look = entry == board_selected(canvas->board) ? A_REVERSE : A_NORMAL;
+    const attr_t look = entry == ui_selected(canvas->ui) ? A_REVERSE : A_NORMAL;
     const attr_t faint = look ? look : A_DIM;
 
     canvas->failed |= !label_set(&canvas->label, entry, canvas->label_width);
@@ -192,7 +192,7 @@ static void draw_entry(struct canvas *canvas, size_t y, const struct outline_ent
     put(canvas, y, name_x, entry->row->kind >= ROW_IDLE ? faint : look, buffer_text(&label->name));
     put(canvas, y, name_x + text_width(buffer_text(&label->name)), faint,
         buffer_text(&label->detail));
-    draw_values(canvas, y, look, canvas->board->frame.whole, entry->row, 0);
+    draw_values(canvas, y, look, canvas->ui->views.whole, entry->row, 0);
 }
 
 static size_t clamp_scroll(size_t first, size_t count, size_t lines)
@@ -204,34 +204,34 @@ static size_t clamp_scroll(size_t first, size_t count, size_t lines)
 
 static void draw_rows(struct canvas *canvas, size_t top)
 {
-    struct board *board = canvas->board;
-    const size_t lines = board->page_lines;
+    struct ui_state *ui = canvas->ui;
+    const size_t lines = ui->page_lines;
 
-    board->first_line = clamp_scroll(board->first_line, board->outline.count, lines);
-    if (board->first_line > board->cursor)
-        board->first_line = board->cursor;
-    if (board->first_line + lines <= board->cursor)
-        board->first_line = board->cursor + 1 - lines;
-    for (size_t i = 0; i < lines && board->first_line + i < board->outline.count; i++)
-        draw_entry(canvas, top + i, &board->outline.items[board->first_line + i]);
-    if (board->outline.count == 0)
+    ui->first_line = clamp_scroll(ui->first_line, ui->outline.count, lines);
+    if (ui->first_line > ui->cursor)
+        ui->first_line = ui->cursor;
+    if (ui->first_line + lines <= ui->cursor)
+        ui->first_line = ui->cursor + 1 - lines;
+    for (size_t i = 0; i < lines && ui->first_line + i < ui->outline.count; i++)
+        draw_entry(canvas, top + i, &ui->outline.items[ui->first_line + i]);
+    if (ui->outline.count == 0)
         put(canvas, top, 0, A_DIM, "Nothing matches.");
 }
 
 static void draw_cpus(struct canvas *canvas, size_t top)
 {
-    struct board *board = canvas->board;
-    const struct view_shape *shape = view_shape(board->frame.by_cpu);
-    const struct view_row *row = board_selected_by_cpu(board);
+    struct ui_state *ui = canvas->ui;
+    const struct view_shape *shape = view_shape(ui->views.by_cpu);
+    const struct view_row *row = ui_selected_by_cpu(ui);
 
-    board->first_cpu = clamp_scroll(board->first_cpu, shape->place_count, board->page_lines);
-    for (size_t i = 0; row && i < board->page_lines; i++) {
-        const uint32_t place = (uint32_t)(board->first_cpu + i);
+    ui->first_cpu = clamp_scroll(ui->first_cpu, shape->place_count, ui->page_lines);
+    for (size_t i = 0; row && i < ui->page_lines; i++) {
+        const uint32_t place = (uint32_t)(ui->first_cpu + i);
 
         if (place == shape->place_count)
             break;
         put(canvas, top + i, 0, A_NORMAL, shape->places[place].name);
-        draw_values(canvas, top + i, A_NORMAL, board->frame.by_cpu, row, place);
+        draw_values(canvas, top + i, A_NORMAL, ui->views.by_cpu, row, place);
     }
 }
 
@@ -239,12 +239,11 @@ static void draw_cpus(struct canvas *canvas, size_t top)
 static void draw_bars(const struct canvas *canvas, size_t top, uint32_t column, double peak)
 {
     static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const struct board *board = canvas->board;
+    const struct ui_state *ui = canvas->ui;
     const size_t length = MIN(canvas->width, HISTORY_LENGTH);
 
     for (uint32_t age = 0; age < length; age++) {
-        const double value =
-            history_value(&board->history, buffer_text(&board->selected), column, age);
+        const double value = history_value(&ui->history, buffer_text(&ui->selected), column, age);
         const double share = peak > 0 && value > 0 ? value / peak : 0;
 
         if (!isfinite(value) || !isfinite(share)) {
@@ -277,14 +276,14 @@ static void draw_figure(struct canvas *canvas, size_t y, const char *word,
 
 static void draw_graph(struct canvas *canvas, size_t top)
 {
-    const struct board *board = canvas->board;
-    const struct outline_entry *entry = board_selected(board);
+    const struct ui_state *ui = canvas->ui;
+    const struct outline_entry *entry = ui_selected(ui);
 
-    if (!entry || board->columns.count == 0)
+    if (!entry || ui->columns.count == 0)
         return;
 
-    const uint32_t index = board->columns.items[board->sort ? board->sort - 1 : 0].index;
-    const struct view_column *column = &view_shape(board->frame.whole)->columns[index];
+    const uint32_t index = ui->columns.items[ui->sort ? ui->sort - 1 : 0].index;
+    const struct view_column *column = &view_shape(ui->views.whole)->columns[index];
     const char *name = entry->row->name;
     struct buffer *text = fresh_text(canvas);
     double peak = NAN;
@@ -294,27 +293,27 @@ static void draw_graph(struct canvas *canvas, size_t top)
     buffer_add_escaped(text, *name ? name : "the host", ESCAPE_FOR_TERMINAL);
     put_line(canvas, top, A_BOLD);
     for (uint32_t age = 0; age < HISTORY_LENGTH; age++)
-        peak = fmax(peak, history_value(&board->history, name, index, age));
+        peak = fmax(peak, history_value(&ui->history, name, index, age));
     draw_bars(canvas, top + 1, index, peak);
     draw_figure(canvas, top + 1, "peak", column, peak);
-    draw_figure(canvas, top + 2, "now", column, history_value(&board->history, name, index, 0));
+    draw_figure(canvas, top + 2, "now", column, history_value(&ui->history, name, index, 0));
 }
 
 /* There is one line for notes, so the gravest comes first. */
 static void draw_note(struct canvas *canvas, size_t y)
 {
-    const struct board *board = canvas->board;
+    const struct ui_state *ui = canvas->ui;
     struct buffer *text = fresh_text(canvas);
 
-    notes_add_health(text, view_window(board->frame.whole));
-    if (board->message[0])
-        buffer_printf(text, "%s\n", board->message);
+    notes_add_health(text, view_window(ui->views.whole));
+    if (ui->message[0])
+        buffer_printf(text, "%s\n", ui->message);
 
     const attr_t look = text->length > 0 ? A_BOLD : A_DIM;
 
     canvas->notes.lacking[REASON_UNDEFINED] = NULL;
     notes_add_marks(text, &canvas->notes);
-    notes_add_plan(text, view_shape(board->frame.whole));
+    notes_add_plan(text, view_shape(ui->views.whole));
     buffer_truncate(text, strcspn(buffer_text(text), "\n"));
     if (text_width(buffer_text(text)) > canvas->width) {
         buffer_truncate(text, text_fitting(text->bytes, canvas->width - 1));
@@ -325,16 +324,16 @@ static void draw_note(struct canvas *canvas, size_t y)
 
 static void draw_keys(struct canvas *canvas)
 {
-    const struct board *board = canvas->board;
+    const struct ui_state *ui = canvas->ui;
     struct buffer *text = fresh_text(canvas);
 
-    if (board->typing) {
+    if (ui->typing) {
         buffer_add_text(text, "Filter: ");
-        buffer_add_escaped(text, buffer_text(&board->filter), ESCAPE_FOR_TERMINAL);
+        buffer_add_escaped(text, buffer_text(&ui->filter), ESCAPE_FOR_TERMINAL);
         buffer_add_text(text, "_");
-    } else if (board->page == PAGE_HELP) {
+    } else if (ui->page == PAGE_HELP) {
         buffer_add_text(text, "Press any key to go back");
-    } else if (board->page == PAGE_CPUS) {
+    } else if (ui->page == PAGE_CPUS) {
         buffer_add_text(text, "q quit  ? help  ←→ column  ↑↓ scroll  c back  p pause");
     } else {
         buffer_add_text(text,
@@ -368,8 +367,8 @@ static void draw_help(const struct canvas *canvas)
 
 static void draw_counts(struct canvas *canvas)
 {
-    struct board *board = canvas->board;
-    const bool by_cpu = board->page == PAGE_CPUS;
+    struct ui_state *ui = canvas->ui;
+    const bool by_cpu = ui->page == PAGE_CPUS;
     const bool has_graph = canvas->height >= GRAPH_NEEDS_LINES;
     const size_t footer = has_graph ? GRAPH_LINES + 4 : 2;
 
@@ -377,9 +376,9 @@ static void draw_counts(struct canvas *canvas)
     draw_title(canvas);
 
     const size_t top = draw_headings(
-        canvas, 1, by_cpu ? "cpu" : grouping_name(view_shape(board->frame.whole)->grouping));
+        canvas, 1, by_cpu ? "cpu" : grouping_name(view_shape(ui->views.whole)->grouping));
 
-    board->page_lines = canvas->height > top + footer ? canvas->height - top - footer : 1;
+    ui->page_lines = canvas->height > top + footer ? canvas->height - top - footer : 1;
     (by_cpu ? draw_cpus : draw_rows)(canvas, top);
     if (has_graph)
         draw_graph(canvas, canvas->height - footer + 1);
@@ -387,19 +386,19 @@ static void draw_counts(struct canvas *canvas)
         draw_note(canvas, canvas->height - 2);
 }
 
-int draw_board(const struct terminal *terminal, struct board *board, struct error *err)
+int ui_draw(const struct terminal *terminal, struct ui_state *ui, struct error *err)
 {
     struct canvas canvas = {
         .terminal = terminal,
-        .board = board,
+        .ui = ui,
         .width = (size_t)getmaxx(stdscr),
         .height = (size_t)getmaxy(stdscr),
     };
 
     erase();
-    if (board->page == PAGE_HELP)
+    if (ui->page == PAGE_HELP)
         draw_help(&canvas);
-    else if (board->frame.whole)
+    else if (ui->views.whole)
         draw_counts(&canvas);
     else
         put(&canvas, 0, 0, A_BOLD, "cgtally top  counting…");

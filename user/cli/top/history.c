@@ -1,4 +1,4 @@
-#include "cli/top/history.h"
+#include "cli/top/top.h"
 
 #include <math.h>
 #include <string.h>
@@ -37,7 +37,7 @@ static struct track *add_track(struct history *history, const char *name, size_t
 }
 
 /* Forgets the rows that are gone, and those that have not run for as long as a track is. */
-static bool prune(struct history *history, const char *favourite)
+static bool prune(struct history *history, const char *selected)
 {
     ARRAY(struct track *) stale = {0};
     bool ok = true;
@@ -45,7 +45,7 @@ static bool prune(struct history *history, const char *favourite)
     HASH_MAP_FOR_EACH(entry, &history->tracks) {
         struct track *track = entry->value;
         const bool quiet = history->intervals - track->last_active >= HISTORY_LENGTH &&
-                           strcmp(track->name, favourite) != 0;
+                           strcmp(track->name, selected) != 0;
 
         if (track->last < history->intervals || quiet)
             ok = ok && array_push(&stale, track);
@@ -59,7 +59,7 @@ static bool prune(struct history *history, const char *favourite)
 }
 
 bool history_add(struct history *history, const struct view *view, struct view_rows rows,
-                 struct view_value *values, const char *favourite)
+                 struct view_value *values, const char *selected)
 {
     const size_t columns = view_shape(view)->column_count;
     const size_t sample_count = columns * HISTORY_LENGTH;
@@ -70,7 +70,7 @@ bool history_add(struct history *history, const struct view *view, struct view_r
         struct track *track = hash_map_get_text(&history->tracks, row->name);
         const bool has_room = history->tracks.count * sample_count < SAMPLE_LIMIT;
 
-        if (!track && !(row->active && has_room) && strcmp(row->name, favourite) != 0)
+        if (!track && !(row->active && has_room) && strcmp(row->name, selected) != 0)
             continue;
         if (!track)
             track = add_track(history, row->name, sample_count);
@@ -84,7 +84,7 @@ bool history_add(struct history *history, const struct view *view, struct view_r
             track->samples[column * HISTORY_LENGTH + now] =
                 value_has_number(&values[column]) ? (float)values[column].number : NAN;
     }
-    return prune(history, favourite);
+    return prune(history, selected);
 }
 
 double history_value(const struct history *history, const char *name, uint32_t column, uint32_t age)

@@ -4,7 +4,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
-#include "cli/top/terminal.h"
+#include "cli/top/top.h"
 
 enum {
     CONTROL_L = 12,
@@ -28,128 +28,128 @@ const struct key_help key_helps[] = {
     {NULL, NULL},
 };
 
-static bool scroll_by(struct board *board, int64_t lines)
+static bool scroll_by(struct ui_state *ui, int64_t lines)
 {
-    if (board->page == PAGE_ROWS)
-        return board_move(board, lines);
+    if (ui->page == PAGE_ROWS)
+        return ui_move(ui, lines);
 
-    const int64_t first = (int64_t)board->first_cpu + lines;
+    const int64_t first = (int64_t)ui->first_cpu + lines;
 
-    board->first_cpu = first < 0 ? 0 : (size_t)first;
+    ui->first_cpu = first < 0 ? 0 : (size_t)first;
     return true;
 }
 
-static bool step_sort(struct board *board, bool right)
+static bool step_sort(struct ui_state *ui, bool right)
 {
-    const size_t choices = board->columns.count + 1;
+    const size_t choices = ui->columns.count + 1;
 
-    board->sort = (board->sort + (right ? 1 : choices - 1)) % choices;
-    return board_arrange(board);
+    ui->sort = (ui->sort + (right ? 1 : choices - 1)) % choices;
+    return ui_arrange(ui);
 }
 
-static bool toggle(struct board *board, bool *choice)
+static bool toggle(struct ui_state *ui, bool *choice)
 {
     *choice = !*choice;
-    return board_arrange(board);
+    return ui_arrange(ui);
 }
 
-static bool clear_filter(struct board *board)
+static bool clear_filter(struct ui_state *ui)
 {
-    board->typing = false;
-    buffer_truncate(&board->filter, 0);
-    return board_arrange(board);
+    ui->typing = false;
+    buffer_truncate(&ui->filter, 0);
+    return ui_arrange(ui);
 }
 
-static bool erase_last_character(struct board *board)
+static bool erase_last_character(struct ui_state *ui)
 {
-    size_t length = board->filter.length;
+    size_t length = ui->filter.length;
 
-    while (length > 0 && (board->filter.bytes[--length] & 0xc0) == 0x80)
+    while (length > 0 && (ui->filter.bytes[--length] & 0xc0) == 0x80)
         continue;
-    buffer_truncate(&board->filter, length);
-    return board_arrange(board);
+    buffer_truncate(&ui->filter, length);
+    return ui_arrange(ui);
 }
 
-static bool type_into_filter(struct board *board, wint_t character)
+static bool type_into_filter(struct ui_state *ui, wint_t character)
 {
     char bytes[MB_LEN_MAX];
     mbstate_t state = {0};
 
     if (character == ESCAPE)
-        return clear_filter(board);
+        return clear_filter(ui);
     if (character == DELETE || character == '\b')
-        return erase_last_character(board);
+        return erase_last_character(ui);
     if (character == '\n')
-        board->typing = false;
-    if (!iswprint(character) || board->filter.length >= FILTER_LENGTH_LIMIT)
+        ui->typing = false;
+    if (!iswprint(character) || ui->filter.length >= FILTER_LENGTH_LIMIT)
         return true;
 
     const size_t length = wcrtomb(bytes, (wchar_t)character, &state);
 
     if (length <= sizeof(bytes))
-        buffer_add(&board->filter, bytes, length);
-    return !board->filter.failed && board_arrange(board);
+        buffer_add(&ui->filter, bytes, length);
+    return !ui->filter.failed && ui_arrange(ui);
 }
 
-static bool press_function_key(struct board *board, wint_t key)
+static bool press_function_key(struct ui_state *ui, wint_t key)
 {
     switch (key) {
     case KEY_UP:
     case KEY_DOWN:
-        return scroll_by(board, key == KEY_UP ? -1 : 1);
+        return scroll_by(ui, key == KEY_UP ? -1 : 1);
     case KEY_PPAGE:
     case KEY_NPAGE:
-        return scroll_by(board, (key == KEY_PPAGE ? -1 : 1) * (int64_t)board->page_lines);
+        return scroll_by(ui, (key == KEY_PPAGE ? -1 : 1) * (int64_t)ui->page_lines);
     case KEY_HOME:
     case KEY_END:
-        return scroll_by(board, key == KEY_HOME ? INT32_MIN : INT32_MAX);
+        return scroll_by(ui, key == KEY_HOME ? INT32_MIN : INT32_MAX);
     case KEY_LEFT:
     case KEY_RIGHT:
-        return step_sort(board, key == KEY_RIGHT);
+        return step_sort(ui, key == KEY_RIGHT);
     case KEY_BACKSPACE:
-        return !board->typing || erase_last_character(board);
+        return !ui->typing || erase_last_character(ui);
     default:
         return true;
     }
 }
 
-static bool turn_to(struct board *board, enum board_page page)
+static bool turn_to(struct ui_state *ui, enum ui_page page)
 {
-    board->page = board->page == page ? PAGE_ROWS : page;
-    board->first_cpu = 0;
+    ui->page = ui->page == page ? PAGE_ROWS : page;
+    ui->first_cpu = 0;
     return true;
 }
 
-static bool press_character(struct board *board, wint_t character)
+static bool press_character(struct ui_state *ui, wint_t character)
 {
     switch (character) {
     case 'k':
     case 'j':
-        return scroll_by(board, character == 'k' ? -1 : 1);
+        return scroll_by(ui, character == 'k' ? -1 : 1);
     case '<':
     case '>':
-        return step_sort(board, character == '>');
+        return step_sort(ui, character == '>');
     case 'r':
-        return toggle(board, &board->reversed);
+        return toggle(ui, &ui->reversed);
     case 't':
-        return toggle(board, &board->flat);
+        return toggle(ui, &ui->flat);
     case 'o':
-        return toggle(board, &board->containers_only);
+        return toggle(ui, &ui->containers_only);
     case 'p':
-        return toggle(board, &board->paused);
+        return toggle(ui, &ui->paused);
     case '/':
-        board->page = PAGE_ROWS;
-        return toggle(board, &board->typing);
+        ui->page = PAGE_ROWS;
+        return toggle(ui, &ui->typing);
     case '\n':
     case ' ':
-        return board->page != PAGE_ROWS || board_toggle_fold(board);
+        return ui->page != PAGE_ROWS || ui_toggle_fold(ui);
     case 'c':
-        return turn_to(board, PAGE_CPUS);
+        return turn_to(ui, PAGE_CPUS);
     case '?':
     case 'h':
-        return turn_to(board, PAGE_HELP);
+        return turn_to(ui, PAGE_HELP);
     case ESCAPE:
-        return board->page == PAGE_ROWS ? clear_filter(board) : turn_to(board, PAGE_ROWS);
+        return ui->page == PAGE_ROWS ? clear_filter(ui) : turn_to(ui, PAGE_ROWS);
     case CONTROL_L:
         terminal_resize();
         return true;
@@ -158,23 +158,23 @@ static bool press_character(struct board *board, wint_t character)
     }
 }
 
-int keys_read(struct board *board, struct error *err)
+int keys_read(struct ui_state *ui, struct error *err)
 {
     wint_t key;
 
     for (int kind; (kind = get_wch(&key)) != ERR;) {
         bool ok;
 
-        if (board->page == PAGE_HELP)
-            ok = turn_to(board, PAGE_ROWS);
+        if (ui->page == PAGE_HELP)
+            ok = turn_to(ui, PAGE_ROWS);
         else if (kind == KEY_CODE_YES)
-            ok = press_function_key(board, key);
-        else if (board->typing)
-            ok = type_into_filter(board, key);
+            ok = press_function_key(ui, key);
+        else if (ui->typing)
+            ok = type_into_filter(ui, key);
         else if (key == 'q')
             return 1;
         else
-            ok = press_character(board, key);
+            ok = press_character(ui, key);
         if (!ok)
             return error_no_memory(err);
     }

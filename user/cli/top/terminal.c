@@ -1,4 +1,4 @@
-#include "cli/top/terminal.h"
+#include "cli/top/top.h"
 
 #include <locale.h>
 #include <sys/ioctl.h>

@@ -7,7 +7,7 @@
 #include <semaphore.h>
 #include <signal.h>
 
-#include "base/median.h"
+#include "base/number.h"
 
 #define TRIAL_NS (3 * NS_PER_MS)
 
