@@ -5,27 +5,51 @@
 
 GUESTS ?= $(foreach kernel,6.1 6.12,arm64-$(kernel)-controllers \
 	$(foreach layout,controllers bare hybrid v1,amd64-$(kernel)-$(layout)))
+# The oldest kernel, the newest and a real-time one.
+RELEASE_GUESTS := $(foreach kernel,5.10 7.3 6.1rt,amd64-$(kernel)-controllers)
 GUEST := $(BUILD)/guest
 GUEST_CACHE := $(GUEST)/cache
 
 GUEST_KERNEL_amd64-6.1 := linux-image-cloud-amd64
 GUEST_KERNEL_amd64-6.12 := linux-image-6.12-cloud-amd64
+GUEST_KERNEL_amd64-6.1rt := linux-image-rt-amd64
+GUEST_KERNEL_amd64-5.10 := linux-image-cloud-amd64
+GUEST_KERNEL_amd64-7.3 := linux-image-cloud-amd64
 GUEST_KERNEL_arm64-6.1 := linux-image-cloud-arm64
 GUEST_KERNEL_arm64-6.12 := linux-image-6.12-cloud-arm64
+GUEST_SUITE_amd64-5.10 := bullseye
+GUEST_SUITE_amd64-7.3 := trixie-backports
 GUEST_PACKAGES_amd64 := busybox-static libbpf1 libjson-c5 libmicrohttpd12 zlib1g libncursesw6 \
-	libcap2 libcriterion3 podman crun
+	libcap2 libzstd1 libyaml-0-2 libcrypt1 libpfm4 libcriterion3 podman crun
 GUEST_PACKAGES_arm64 := busybox-static libbpf-dev libjson-c-dev libmicrohttpd-dev zlib1g-dev \
-	libncurses-dev libcap-dev libcriterion-dev
+	libncurses-dev libcap-dev libzstd-dev libgnutls28-dev libyaml-dev libcrypt-dev libpfm4-dev \
+	libcriterion-dev
 
 guest_word = $(word $(1),$(subst -, ,$(2)))
+guest_kernel = $(call guest_word,1,$(1))-$(call guest_word,2,$(1))
 guest_root = $(abspath $(GUEST_CACHE))/root-$(1)
 
-.PRECIOUS: $(GUEST_CACHE)/root-%/.fetched $(GUEST_CACHE)/kernel-%/.fetched
+.PRECIOUS: $(foreach kind,root kernel headers,$(GUEST_CACHE)/$(kind)-%/.fetched)
 $(GUEST_CACHE)/root-%/.fetched:
 	@tools/guest/fetch.sh root $(GUEST_CACHE)/apt $* $(@D) $(GUEST_PACKAGES_$*)
 
 $(GUEST_CACHE)/kernel-%/.fetched:
-	@tools/guest/fetch.sh kernel $(GUEST_CACHE)/apt $(call guest_word,1,$*) $(@D) $(GUEST_KERNEL_$*)
+	@SUITE=$(GUEST_SUITE_$*) tools/guest/fetch.sh kernel $(GUEST_CACHE)/apt $(call guest_word,1,$*) \
+		$(@D) $(GUEST_KERNEL_$*)
+
+$(GUEST_CACHE)/headers-%/.fetched: $(GUEST_CACHE)/kernel-%/.fetched
+	@tools/guest/fetch.sh headers $(GUEST_CACHE)/apt $(call guest_word,1,$*) $(@D) $(file <$(<D)/release)
+
+# The stand-in PMUs, which only guests of the layout `pmu` load. The kernel's build takes none of
+# our flags.
+.PRECIOUS: $(GUEST)/module-%/standin_pmu.ko
+$(GUEST)/module-%/standin_pmu.ko: tests/guest/module/standin_pmu.c $(GUEST_CACHE)/headers-%/.fetched
+	@echo "  CC  $< ($*)"
+	@mkdir -p $(@D) && cp $< $(@D)
+	@printf 'obj-m := standin_pmu.o\nccflags-y := -Werror -Wno-declaration-after-statement\n' \
+		>$(@D)/Kbuild
+	@env -i PATH="$$PATH" make -s -C $(GUEST_CACHE)/headers-$*/build M=$(abspath $(@D)) \
+		CONFIG_DEBUG_INFO_BTF_MODULES= modules
 
 .SECONDEXPANSION: # test.mk is read later
 $(BUILD)/tests/guest-tests: $(call objects,$(wildcard tests/guest/*.c)) $$(TEST_SUPPORT) $(ARCHIVE)
@@ -57,10 +81,16 @@ $(GUEST)/arm64.cpio: $(GUEST_CACHE)/root-arm64/.fetched tables
 define guest_rule
 .PHONY: guest-$(1)
 guest-$(1): $(GUEST)/$(call guest_word,1,$(1)).cpio \
-		$(GUEST_CACHE)/kernel-$(call guest_word,1,$(1))-$(call guest_word,2,$(1))/.fetched
+		$(GUEST_CACHE)/kernel-$(call guest_kernel,$(1))/.fetched \
+		$(if $(filter %-pmu,$(1)),$(GUEST)/module-$(call guest_kernel,$(1))/standin_pmu.ko)
 	@tools/guest/boot.sh $(GUEST) $(1) "$$$${COMMAND:-. /source/suites.sh}"
 endef
 $(foreach guest,$(GUESTS),$(eval $(call guest_rule,$(guest))))
 
 .PHONY: test-guest
 test-guest: $(addprefix guest-,$(GUESTS))
+
+.PHONY: test-kernels test-release
+test-release: test-kernels
+test-kernels:
+	@$(MAKE) --no-print-directory test-guest GUESTS='$(RELEASE_GUESTS)'

@@ -1,7 +1,8 @@
 # Format and lint. FILES narrows either: make tidy FILES=user/base/arena.c
 
 FILES ?= $(shell find bpf vmlinux user tests tools examples -name '*.[ch]' 2>/dev/null)
-TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(FILES)))
+# The test module is kernel code, which only the kernel's build can compile.
+TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out tests/guest/module/%,$(filter %.c,$(FILES))))
 TIDY_FLAGS = -std=gnu11 $(ALL_CPPFLAGS) $(TEST_CPPFLAGS)
 
 .PHONY: lint format check-format check-includes check-scripts tidy

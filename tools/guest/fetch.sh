@@ -2,11 +2,14 @@
 # Downloads Debian packages with the host's apt sources and unpacks them into a folder. Nothing is
 # installed, and the host's own apt state is not touched.
 #
-#   fetch.sh root   APT_FOLDER ARCHITECTURE FOLDER PACKAGE...   the packages and all they need
-#   fetch.sh kernel APT_FOLDER ARCHITECTURE FOLDER METAPACKAGE  its vmlinuz and overlay module
+#   fetch.sh root    APT_FOLDER ARCHITECTURE FOLDER PACKAGE...   the packages and all they need
+#   fetch.sh kernel  APT_FOLDER ARCHITECTURE FOLDER METAPACKAGE  its vmlinuz and overlay module
+#   fetch.sh headers APT_FOLDER ARCHITECTURE FOLDER RELEASE      what building a module takes
+#
+# SUITE names another Debian release to take them from.
 set -euo pipefail
 
-job=$1 state=$(realpath -m "$2/$3") architecture=$3 folder=$(realpath -m "$4")
+job=$1 state=$(realpath -m "$2/$3${SUITE:+-$SUITE}") architecture=$3 folder=$(realpath -m "$4")
 shift 4
 
 apt() {
@@ -14,6 +17,10 @@ apt() {
 }
 
 update_lists() {
+    if [[ -n ${SUITE:-} ]]; then
+        "${0%/*}/../debian-suite.sh" setup "$state" "$architecture" "$SUITE"
+        return
+    fi
     mkdir -p "$state/lists/partial" "$state/archives/partial"
     : >"$state/status"
     cat >"$state/apt.conf" <<EOF
@@ -44,23 +51,48 @@ make_links_relative() {
 
 fetch_root() {
     apt get -qq --download-only install "$@"
-    for package in "$state"/archives/*.deb; do
-        dpkg-deb --extract "$package" "$folder"
-    done
+    unpack_all "$folder"
     make_links_relative
 }
 
-fetch_kernel() {
-    local image
-    image=$(apt cache depends "$1" 2>/dev/null | awk '/Depends: linux-image/ { print $2 }') || true
-    if [[ -z $image ]]; then
+# Downloads a package and those of its dependencies whose names match a pattern.
+download_family() {
+    local names
+    names=$(apt cache depends --recurse --important "$1" 2>/dev/null | grep -E "^$2" |
+        grep -v unsigned) || true
+    if [[ -z $names ]]; then
         echo "apt has no $1 for $architecture; the guests need Debian 12's package sources" >&2
         exit 1
     fi
-    (cd "$state/archives" && apt get -qq download "$image")
-    dpkg-deb --fsys-tarfile "$state"/archives/*.deb |
-        tar -x -C "$folder" --transform 's|.*/||;s|^vmlinuz.*|vmlinuz|' \
-            --wildcards '*/vmlinuz-*' '*/overlay.ko*'
+    # shellcheck disable=SC2086 # a list of words
+    (cd "$state/archives" && apt get -qq download $names)
+}
+
+unpack_all() {
+    for package in "$state"/archives/*.deb; do
+        dpkg-deb --extract "$package" "$1"
+    done
+}
+
+# Newer releases spread the image and its modules over several packages.
+fetch_kernel() {
+    local all=$folder/all
+    download_family "$1" 'linux-(image|binary|modules)-[0-9]'
+    unpack_all "$all"
+    find "$all" -path '*/lib/modules/*' -name kernel -prune -printf '%h\n' | sed 's|.*/||' \
+        >"$folder/release"
+    find "$all" -type f -name 'vmlinuz*' -exec mv {} "$folder/vmlinuz" \;
+    find "$all" -name 'overlay.ko*' -exec mv {} "$folder" \;
+    rm -rf "$all"
+}
+
+# Debian's makefiles name the common headers by their installed path.
+fetch_headers() {
+    download_family "linux-headers-$1" 'linux-(headers|kbuild)-'
+    unpack_all "$folder"
+    make_links_relative
+    sed -i "s|/usr/src/|$folder&|" "$folder/usr/src/linux-headers-$1/Makefile"
+    ln -s "usr/src/linux-headers-$1" "$folder/build"
 }
 
 echo "  FETCH  $* ($architecture)"

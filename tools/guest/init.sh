@@ -41,7 +41,7 @@ case ${layout:?} in
 bare)
     mount -t cgroup2 cgroup2 $cgroups
     ;;
-controllers)
+controllers | pmu)
     mount -t cgroup2 -o nsdelegate cgroup2 $cgroups
     # Not cpuset: before Linux 6.2, joining one unpins a workload from its CPU.
     echo +cpu +io +memory +pids >$cgroups/cgroup.subtree_control
