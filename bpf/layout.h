@@ -13,11 +13,12 @@ enum {
  * An entry holds what one cgroup has counted on one CPU, as 64-bit words. The perf events are
  * sorted by their read method, and an event's index is its place in that order:
  *
- *   parent id | ns on the CPU | a word for each direct event | one for each helper event |
+ *   parent id | shared | ns on the CPU | a word for each direct event | one for each helper event |
  *   count, enabled and running for each timed event
  */
 enum {
     ENTRY_PARENT_ID,
+    ENTRY_SHARED, /* not 0: it gained or lost a slice of two cgroups, as missed.h tells */
     ENTRY_NS,
     ENTRY_FIRST_EVENT,
     WORDS_WITH_TIMES = 3,
@@ -72,6 +73,7 @@ struct cpu_state {
     uint32_t buffer;
     uint32_t subsystem; /* on cgroup v1, the index of a controller of the hierarchy */
     uint32_t until_sample;
+    uint32_t shared_with_unknown[2]; /* by buffer: any cgroup may have lost a slice */
     struct cpu_statistics statistics;
     uint8_t failed[2][TALLY_EVENT_LIMIT]; /* by buffer and event */
     uint64_t words[];                     /* the entries of enum state_entry, `entry_words` each */

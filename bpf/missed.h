@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * Switches that the hook was not run for. The kernel skips perf_event programs during a map system
- * call, and some kernels run no tracing program in certain tasks. The open slice then holds two
- * cgroups' work and still names the first, which is usually a short visitor. It shows when another
- * task is found on the CPU than was let onto it, and the slice is given to that one's cgroup.
+ * call, and some kernels run no tracing program in certain tasks. It shows when another task is
+ * found on the CPU than was let onto it. The open slice then holds two cgroups' work, and nothing
+ * tells how to divide it. It goes to the later cgroup, since the earlier is usually a short
+ * visitor, and both entries are marked as shared.
  */
 #pragma once
 
@@ -13,7 +14,7 @@ enum {
     REMEMBERED_MOVES = 64,
 };
 
-/* Where tasks were last moved to. The kernel makes one move at a time. */
+/* Where tasks were last moved to. The kernel makes one move at a time, under cgroup_mutex. */
 static struct last_move {
     uint64_t task;
     int64_t pid;
@@ -24,40 +25,51 @@ static struct last_move {
 /* Threads that move with their process are not named, so such a move outdates every record. */
 static uint64_t era;
 
-static __always_inline void reassign_slice(struct cpu_state *state, struct owner owner)
+__noinline int32_t mark_owner_shared(void)
 {
-    if (owner.id != state->owner_id) {
-        open_slice(state, owner);
-        state->statistics.missed_switches++;
-    }
+    const struct this_cpu cpu = find_this_cpu();
+
+    if (cpu.state)
+        owners_entry(cpu)[ENTRY_SHARED] = 1;
+    return 0;
 }
 
-/* Then its cgroup differs from the slice's for a good reason. */
-static __always_inline bool may_be_moving(const struct task_struct *task)
+static __always_inline void share_slice(struct cpu_state *state, struct owner later)
 {
-    const struct css_set *set = BPF_CORE_READ(task, cgroups);
+    if (later.id == state->owner_id)
+        return;
+    mark_owner_shared();
+    open_slice(state, later);
+    mark_owner_shared();
+    state->statistics.missed_switches++;
+}
 
-    if (signals.moved || !bpf_core_field_exists(set->mg_dst_preload_node))
-        return true;
-    return BPF_CORE_READ(set, mg_dst_preload_node.next) != &set->mg_dst_preload_node;
+/*
+ * The task that was found has just been moved, and its cgroup until then is not known. Under a hook
+ * that passes over switches within a cgroup, finding another task proves nothing by itself.
+ */
+static __always_inline void share_slice_with_unknown(struct cpu_state *state)
+{
+    if (!config.sees_every_switch)
+        return;
+    state->shared_with_unknown[state->buffer & 1] = 1;
+    state->statistics.missed_switches++;
 }
 
 /* `moved_to` is the cgroup that tasks have just been moved to, or 0. */
 __noinline int32_t meet_other_task(uint64_t moved_to)
 {
     struct cpu_state *state = find_this_cpu().state;
-    const struct task_struct *task = current_task();
 
     if (!state)
         return 0;
 
-    const struct owner owner = owner_of(state, task, false);
+    const struct owner owner = owner_of(state, current_task(), false);
 
-    if (owner.id == state->owner_id || (moved_to && (uint64_t)owner.cgroup == moved_to))
-        return 0;
-    /* A hook that passes over switches within a cgroup often finds another task, by right. */
-    if (config.sees_every_switch || !may_be_moving(task))
-        reassign_slice(state, owner);
+    if (moved_to && (uint64_t)owner.cgroup == moved_to)
+        share_slice_with_unknown(state);
+    else
+        share_slice(state, owner);
     return 0;
 }
 
@@ -82,9 +94,12 @@ static __always_inline void detect_missed_switch_before_move(struct cpu_state *s
     const int64_t pid = BPF_CORE_READ(task, pid);
     const struct last_move *last = last_move_of(pid);
 
-    if ((uint64_t)task != state->task && last->task == (uint64_t)task && last->pid == pid &&
-        last->era == era)
-        reassign_slice(state, (struct owner){last->cgroup_id, (const struct cgroup *)last->cgroup});
+    if ((uint64_t)task == state->task)
+        return;
+    if (last->task == (uint64_t)task && last->pid == pid && last->era == era)
+        share_slice(state, (struct owner){last->cgroup_id, (const struct cgroup *)last->cgroup});
+    else
+        share_slice_with_unknown(state);
 }
 
 static __always_inline void remember_move(const struct task_struct *task,

@@ -69,14 +69,9 @@ struct cgroup_root {
     struct cgroup cgrp;
 };
 
-struct list_head {
-    struct list_head *next;
-};
-
 struct css_set {
     struct cgroup_subsys_state *subsys[1];
     struct cgroup *dfl_cgrp;
-    struct list_head mg_dst_preload_node; /* in use while tasks move here */
 };
 
 struct rq {

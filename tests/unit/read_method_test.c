@@ -41,7 +41,7 @@ Test(read_method, a_group_reads_its_times_once)
 {
     const struct tally_config config = assign((struct read_abilities){true, true});
     /* Two loaded, two counted, and the leader's count, enabled and running. */
-    const uint64_t entry[] = {0, 1000, 11, 12, 21, 22, 31, 990, 495};
+    const uint64_t entry[] = {0, 0, 1000, 11, 12, 21, 22, 31, 990, 495};
     const struct reading member =
         entry_reading(&layouts[INSTRUCTIONS], &layouts[CYCLES], entry, NULL);
     const struct reading software =
@@ -60,7 +60,7 @@ Test(read_method, a_group_reads_its_times_once)
 Test(read_method, without_the_helper_for_times_a_slice_gets_its_cpus_ratio)
 {
     const struct tally_config config = assign((struct read_abilities){true, false});
-    const uint64_t entry[] = {0, 1000, 11, 12, 21, 22, 23};
+    const uint64_t entry[] = {0, 0, 1000, 11, 12, 21, 22, 23};
     const struct reading cpu = {.enabled = 8000, .running = 2000};
     const struct reading cycles = entry_reading(&layouts[CYCLES], &layouts[CYCLES], entry, &cpu);
 

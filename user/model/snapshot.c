@@ -23,7 +23,7 @@ struct reading *snapshot_add_cell(struct snapshot *snapshot, uint64_t owner, uin
 
     /* One spare, so that a plan without counters still gets a pointer. */
     if (!array_reserve(&snapshot->readings, first + snapshot->counter_count + 1) ||
-        !array_push(&snapshot->cells, (struct cell){owner, cpu}))
+        !array_push(&snapshot->cells, (struct cell){.owner = owner, .cpu = cpu}))
         return NULL;
     snapshot->readings.count += snapshot->counter_count;
     return memset(&snapshot->readings.items[first], 0,

@@ -36,6 +36,11 @@ struct reading {
 struct cell {
     uint64_t owner; /* the id of a cgroup in the tree, or OWNER_... */
     uint32_t cpu;   /* or CPU_ANY */
+    /*
+     * The kernel skipped the hook for a switch, so one slice held this owner's work and another's,
+     * and all of it went to one of them. On OWNER_HOST, any cgroup on that CPU may be concerned.
+     */
+    bool shared;
 };
 
 /* How one counter's cells relate to the tree. */
@@ -75,7 +80,7 @@ struct counter_state {
 struct count_health {
     uint64_t switches;        /* seen by the hook */
     uint64_t charges;         /* those of them that changed cgroup */
-    uint64_t missed_switches; /* the hook was not run for; the slice went to the later cgroup */
+    uint64_t missed_switches; /* the hook was not run for; see struct cell's `shared` */
     uint64_t overflow_slices; /* charged to OWNER_OVERFLOW */
     uint64_t lost_names;      /* cgroup births and deaths that were not heard of */
     uint64_t failed_reads;
@@ -110,6 +115,11 @@ void snapshot_clear(struct snapshot *snapshot);
 
 /* Returns the new cell's readings, all absent and valid until the next cell is added, or NULL. */
 struct reading *snapshot_add_cell(struct snapshot *snapshot, uint64_t owner, uint32_t cpu);
+
+static inline struct cell *snapshot_last_cell(const struct snapshot *snapshot)
+{
+    return &snapshot->cells.items[snapshot->cells.count - 1];
+}
 
 static inline const struct reading *snapshot_readings(const struct snapshot *snapshot, size_t cell)
 {

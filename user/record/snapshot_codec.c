@@ -89,6 +89,32 @@ static void take_readings(struct cursor *in, struct reading *readings, uint32_t 
     }
 }
 
+/* Their number and indices follow the cells, if there are any. Older readers stop before that. */
+static void put_shared_cells(struct buffer *out, const struct snapshot *snapshot)
+{
+    size_t count = 0;
+
+    ARRAY_FOR_EACH(cell, &snapshot->cells)
+        count += cell->shared;
+    if (count == 0)
+        return;
+    put_number(out, count);
+    for (size_t i = 0; i < snapshot->cells.count; i++) {
+        if (snapshot->cells.items[i].shared)
+            put_number(out, i);
+    }
+}
+
+static void take_shared_cells(struct cursor *in, const struct snapshot *snapshot)
+{
+    for (uint64_t left = in->left ? take_number(in) : 0; left > 0 && !in->failed; left--) {
+        const uint64_t index = take_number(in);
+
+        if (cursor_require(in, index < snapshot->cells.count))
+            snapshot->cells.items[index].shared = true;
+    }
+}
+
 void snapshot_encode(struct buffer *out, const struct snapshot *snapshot, bool first)
 {
     const uint64_t *const numbers[] = SNAPSHOT_NUMBERS(snapshot);
@@ -111,6 +137,7 @@ void snapshot_encode(struct buffer *out, const struct snapshot *snapshot, bool f
         put_number(out, (uint32_t)(snapshot->cells.items[i].cpu + CPU_BIAS));
         put_readings(out, snapshot_readings(snapshot, i), snapshot->counter_count);
     }
+    put_shared_cells(out, snapshot);
 }
 
 static void take_times(struct cursor *in, struct snapshot *snapshot, uint64_t earliest_ns)
@@ -166,6 +193,7 @@ static int take_cells(struct cursor *in, struct snapshot *snapshot, struct error
             return error_no_memory(err);
         take_readings(in, readings, snapshot->counter_count);
     }
+    take_shared_cells(in, snapshot);
     return 0;
 }
 

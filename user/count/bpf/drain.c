@@ -92,6 +92,7 @@ static int add_entry(const struct buffer_reader *reader, uint64_t owner, uint32_
 
     if (!readings || !array_push(&reader->counters->ran, owner))
         return -ENOMEM;
+    snapshot_last_cell(context->snapshot)->shared = context->watch && entry[ENTRY_SHARED];
     reader->counters->charged_ns += entry[ENTRY_NS];
     for (uint32_t i = 0; i < context->options->counter_count; i++) {
         const uint32_t leader = context->setups[i].leader;
@@ -120,7 +121,8 @@ static int add_state_entry(const struct buffer_reader *reader, uint64_t owner, u
                            enum state_entry kind)
 {
     uint64_t *entry = program_state_entry(reader->counters->program, cpu, kind + reader->buffer);
-    const int result = entry[ENTRY_NS] ? add_entry(reader, owner, cpu, entry) : 0;
+    const int result =
+        entry[ENTRY_NS] || entry[ENTRY_SHARED] ? add_entry(reader, owner, cpu, entry) : 0;
 
     memset(entry, 0, reader->counters->config.entry_words * sizeof(*entry));
     return result;
@@ -144,6 +146,21 @@ static int add_failures(const struct buffer_reader *reader, uint32_t cpu)
     snapshot->health.failed_reads += counted->flush_failed;
     counted->flush_failed = false;
     memset(program_cpu_state(counters->program, cpu)->failed[reader->buffer], 0, TALLY_EVENT_LIMIT);
+    return 0;
+}
+
+static int add_shared_with_unknown(const struct buffer_reader *reader, uint32_t cpu)
+{
+    const struct source_context *context = reader->counters->context;
+    uint32_t *shared =
+        &program_cpu_state(reader->counters->program, cpu)->shared_with_unknown[reader->buffer];
+
+    if (*shared && context->watch) {
+        if (!snapshot_add_cell(context->snapshot, OWNER_HOST, cpu))
+            return -ENOMEM;
+        snapshot_last_cell(context->snapshot)->shared = true;
+    }
+    *shared = 0;
     return 0;
 }
 
@@ -179,6 +196,8 @@ int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct erro
             result = add_state_entry(&reader, OWNER_OVERFLOW, cpu, STATE_OVERFLOW);
         if (result == 0)
             result = add_failures(&reader, cpu);
+        if (result == 0)
+            result = add_shared_with_unknown(&reader, cpu);
         add_statistics(counters, cpu);
     }
     return result < 0 ? error_system(err, -result, "cannot read the counts from BPF") : 0;
