@@ -3,18 +3,18 @@
 #include <unistd.h>
 
 #include "cgtally.h"
+#include "support/fixture.h"
 #include "support/process.h"
-#include "support/story.h"
 
 #define LIBRARY build_path("libcgtally.so." CGTALLY_VERSION)
 
-static struct cgtally *open_story(struct cgtally_options options)
+static struct cgtally *open_fixture(struct cgtally_options options)
 {
     struct cgtally_error error;
     struct cgtally *tally;
 
     options.size = sizeof(options);
-    cr_assert_eq(cgtally_open_recording(&tally, source_path(STORY_FIXTURE), &options, &error), 0,
+    cr_assert_eq(cgtally_open_recording(&tally, source_path(FIXTURE_V1_PATH), &options, &error), 0,
                  "%s", error.message);
     return tally;
 }
@@ -96,12 +96,12 @@ Test(library, the_published_layouts_stay)
 
 Test(library, walks_a_recording_interval_by_interval)
 {
-    struct cgtally *tally = open_story((struct cgtally_options){.metrics = "ipc"});
+    struct cgtally *tally = open_fixture((struct cgtally_options){.metrics = "ipc"});
     struct cgtally_snapshot snapshot = take(tally);
     struct cgtally_row row = {.size = sizeof(row)};
     struct cgtally_value value = {.size = sizeof(value)};
 
-    cr_assert_eq(snapshot.end_wall_ns, STORY_DATE_NS + 1000000000);
+    cr_assert_eq(snapshot.end_wall_ns, FIXTURE_DATE_NS + 1000000000);
     cr_assert_eq(value_of(tally, find_row(tally, "/db", -1), "ipc").value, 0.5);
     cr_assert_eq(value_of(tally, 0, "branches").status, CGTALLY_NOT_SUPPORTED);
     cr_assert(isnan(value_of(tally, 0, "branches").value));
@@ -128,7 +128,7 @@ Test(library, splits_by_cpu_and_keeps_no_pointer_to_the_options)
 {
     char *cgroups = strdup("/");
     struct cgtally *tally =
-        open_story((struct cgtally_options){.flags = CGTALLY_PER_CPU, .cgroups = cgroups});
+        open_fixture((struct cgtally_options){.flags = CGTALLY_PER_CPU, .cgroups = cgroups});
 
     free(cgroups);
     take(tally);
@@ -147,7 +147,7 @@ Test(library, structures_of_other_sizes)
         struct cgtally_column column;
         uint64_t later;
     } wider = {{.size = sizeof(wider)}, 7};
-    const char *path = source_path(STORY_FIXTURE);
+    const char *path = source_path(FIXTURE_V1_PATH);
     struct cgtally_error error;
     struct cgtally *tally;
 
@@ -177,8 +177,8 @@ Test(library, tells_through_errors_and_the_log)
     struct cgtally_options options = {
         .size = sizeof(options), .metrics = "ipx", .log = keep_warning, .log_context = &warning};
     struct cgtally_snapshot snapshot = {.size = sizeof(snapshot)};
-    uint64_t ends[STORY_SNAPSHOTS];
-    const char *path = story_record(ends);
+    uint64_t ends[FIXTURE_SNAPSHOTS];
+    const char *path = fixture_record(ends);
     struct cgtally_error error;
     struct cgtally *tally;
 

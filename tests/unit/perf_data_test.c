@@ -1,7 +1,7 @@
+#include "support/fixture.h"
 #include "support/json_rows.h"
 #include "support/perf_data.h"
 #include "support/scratch.h"
-#include "support/story.h"
 
 #define EVENTS(...) ((const struct perf_data_event[]){__VA_ARGS__, {0}})
 #define PMUS(...)   ((const struct perf_data_pmu[]){__VA_ARGS__, {0}})

@@ -7,8 +7,8 @@
 #include "cgroup/identity.h"
 #include "record/frame.h"
 #include "record/internal.h"
+#include "support/fixture.h"
 #include "support/scratch.h"
-#include "support/story.h"
 
 #define assert_same(a, b, field) cr_assert_eq((a)->field, (b)->field, #field " differs")
 
@@ -100,32 +100,32 @@ static void count_warning(void *context, enum log_level level, const char *text)
     ((struct outcome *)context)->warnings += level == LOG_LEVEL_WARNING;
 }
 
-/* Whatever it yields must be the story. */
-static struct outcome read_story(char *bytes, size_t length)
+/* Whatever it yields must be the fixture. */
+static struct outcome read_fixture(char *bytes, size_t length)
 {
     struct outcome outcome = {0};
     const struct log log = {count_warning, &outcome};
     struct recording *recording;
     struct machine *machine;
-    struct story story;
+    struct fixture fixture;
 
     outcome.result =
         recording_open(&recording, &machine, fmemopen(bytes, length, "r"), "x", &log, &outcome.err);
     if (outcome.result < 0)
         return outcome;
-    story_begin(&story);
-    cr_assert_str_eq(machine->cpuid, story.machine->cpuid);
+    fixture_begin(&fixture);
+    cr_assert_str_eq(machine->cpuid, fixture.machine->cpuid);
     cr_assert_eq(machine_place(machine, 1).socket, 1);
-    assert_same_setup(recording_setup(recording), &story.setup);
+    assert_same_setup(recording_setup(recording), &fixture.setup);
     while ((outcome.result = recording_next(recording, &outcome.err)) > 0) {
         outcome.intervals += outcome.result == RECORDING_INTERVAL;
         if (outcome.result != RECORDING_SNAPSHOT)
             continue;
         outcome.snapshots++;
-        story_next(&story);
-        assert_same_snapshot(recording_snapshot(recording), &story.snapshot);
+        fixture_next(&fixture);
+        assert_same_snapshot(recording_snapshot(recording), &fixture.snapshot);
     }
-    story_end(&story);
+    fixture_end(&fixture);
     recording_close(recording);
     machine_free(machine);
     return outcome;
@@ -142,10 +142,10 @@ static struct buffer load(const char *path)
 
 static void assert_whole(struct buffer file)
 {
-    const struct outcome outcome = read_story(file.bytes, file.length);
+    const struct outcome outcome = read_fixture(file.bytes, file.length);
 
     cr_assert_eq(outcome.result, 0, "%s", outcome.err.text);
-    cr_assert_eq(outcome.snapshots, STORY_SNAPSHOTS);
+    cr_assert_eq(outcome.snapshots, FIXTURE_SNAPSHOTS);
     cr_assert_eq(outcome.intervals, 3);
     cr_assert_eq(outcome.warnings, 0);
 }
@@ -154,31 +154,31 @@ static uint32_t whole_before(const uint64_t *ends, size_t length)
 {
     uint32_t count = 0;
 
-    while (count < STORY_SNAPSHOTS && ends[count] <= length)
+    while (count < FIXTURE_SNAPSHOTS && ends[count] <= length)
         count++;
     return count;
 }
 
 Test(recording, what_is_written_is_read)
 {
-    uint64_t ends[STORY_SNAPSHOTS];
+    uint64_t ends[FIXTURE_SNAPSHOTS];
 
-    assert_whole(load(story_record(ends)));
+    assert_whole(load(fixture_record(ends)));
 }
 
 Test(recording, a_file_of_version_1_opens_whole)
 {
-    assert_whole(load(source_path(STORY_FIXTURE)));
+    assert_whole(load(source_path(FIXTURE_V1_PATH)));
 }
 
 Test(recording, cut_at_any_byte_it_keeps_every_whole_snapshot)
 {
-    uint64_t ends[STORY_SNAPSHOTS];
-    const struct buffer file = load(story_record(ends));
+    uint64_t ends[FIXTURE_SNAPSHOTS];
+    const struct buffer file = load(fixture_record(ends));
 
     /* Before the first snapshot, every place is like the others. */
     for (size_t length = 1; length < file.length; length += length + 40 < ends[0] ? 37 : 3) {
-        const struct outcome outcome = read_story(file.bytes, length);
+        const struct outcome outcome = read_fixture(file.bytes, length);
 
         cr_assert_eq(outcome.snapshots, whole_before(ends, length), "at %zu", length);
         if (outcome.snapshots == 0)
@@ -190,13 +190,13 @@ Test(recording, cut_at_any_byte_it_keeps_every_whole_snapshot)
 
 Test(recording, a_flipped_bit_is_an_error_and_never_a_wrong_count)
 {
-    uint64_t ends[STORY_SNAPSHOTS];
-    const struct buffer file = load(story_record(ends));
+    uint64_t ends[FIXTURE_SNAPSHOTS];
+    const struct buffer file = load(fixture_record(ends));
 
     for (size_t at = 0; at < file.length; at += 5) {
         file.bytes[at] = (char)(file.bytes[at] ^ 1 << at % 8);
 
-        const struct outcome outcome = read_story(file.bytes, file.length);
+        const struct outcome outcome = read_fixture(file.bytes, file.length);
 
         cr_assert_eq(outcome.result, -EINVAL, "at %zu", at);
         cr_assert_eq(outcome.snapshots, whole_before(ends, at));
@@ -215,8 +215,8 @@ static void add_frame(struct buffer *out, uint32_t type, const char *payload, si
 
 Test(recording, unknown_frames_and_a_zeroed_tail_are_passed_over)
 {
-    uint64_t ends[STORY_SNAPSHOTS];
-    const struct buffer file = load(story_record(ends));
+    uint64_t ends[FIXTURE_SNAPSHOTS];
+    const struct buffer file = load(fixture_record(ends));
     struct buffer later = {0};
 
     buffer_add(&later, file.bytes, ends[1]);
@@ -226,7 +226,7 @@ Test(recording, unknown_frames_and_a_zeroed_tail_are_passed_over)
 
     memset(file.bytes + ends[1], 0, file.length - ends[1]);
 
-    const struct outcome outcome = read_story(file.bytes, file.length);
+    const struct outcome outcome = read_fixture(file.bytes, file.length);
 
     cr_assert(outcome.result == 0 && outcome.snapshots == 2 && outcome.warnings == 1);
     buffer_free(&later);
@@ -234,13 +234,13 @@ Test(recording, unknown_frames_and_a_zeroed_tail_are_passed_over)
 
 Test(recording, a_later_version_and_joined_files_are_refused_by_name)
 {
-    const struct buffer file = load(source_path(STORY_FIXTURE));
+    const struct buffer file = load(source_path(FIXTURE_V1_PATH));
     struct buffer bytes = {0};
 
     buffer_add_text(&bytes, RECORDING_MAGIC);
     add_frame(&bytes, FRAME_VERSION, "\0027.1", 5);
 
-    struct outcome outcome = read_story(bytes.bytes, bytes.length);
+    struct outcome outcome = read_fixture(bytes.bytes, bytes.length);
 
     assert_contains(outcome.err.text, "format version 2");
     assert_contains(outcome.err.text, "cgtally 7.1");
@@ -248,7 +248,7 @@ Test(recording, a_later_version_and_joined_files_are_refused_by_name)
     buffer_truncate(&bytes, 0);
     buffer_add(&bytes, file.bytes, file.length);
     buffer_add(&bytes, file.bytes, file.length);
-    outcome = read_story(bytes.bytes, bytes.length);
+    outcome = read_fixture(bytes.bytes, bytes.length);
     assert_contains(outcome.err.text, "cannot be joined");
     buffer_free(&bytes);
 }
@@ -326,23 +326,23 @@ static const char *record_churn(uint32_t snapshots)
 {
     const char *path = scratch_path("churn.rec");
     struct recorder recorder = {.fd = open(path, O_WRONLY | O_CREAT, 0644), .name = path};
-    struct story story;
+    struct fixture fixture;
     struct error err;
 
-    story_begin(&story);
-    story_next(&story);
-    cr_assert_eq(recorder_begin(&recorder, story.machine, &story.setup, &err), 0);
+    fixture_begin(&fixture);
+    fixture_next(&fixture);
+    cr_assert_eq(recorder_begin(&recorder, fixture.machine, &fixture.setup, &err), 0);
     for (uint64_t id = 1000000; id < 1000000 + snapshots; id++) {
-        cgroup_tree_retire(&story.tree,
-                           cgroup_tree_add(&story.tree, story.tree.root, id, "job", 1));
-        story.snapshot.cells.items[0].owner = id;
-        story.snapshot.start_ns = story.snapshot.end_ns++;
-        cr_assert_eq(recorder_add(&recorder, &story.snapshot, &err), 0);
-        cgroup_tree_settle(&story.tree);
+        cgroup_tree_retire(&fixture.tree,
+                           cgroup_tree_add(&fixture.tree, fixture.tree.root, id, "job", 1));
+        fixture.snapshot.cells.items[0].owner = id;
+        fixture.snapshot.start_ns = fixture.snapshot.end_ns++;
+        cr_assert_eq(recorder_add(&recorder, &fixture.snapshot, &err), 0);
+        cgroup_tree_settle(&fixture.tree);
     }
     close(recorder.fd);
     recorder_free(&recorder);
-    story_end(&story);
+    fixture_end(&fixture);
     return path;
 }
 

@@ -1,11 +1,11 @@
-/* `cgtally report` on the story of support/story.h. */
+/* `cgtally report` on the fixture of support/fixture.h. */
 #include <string.h>
 
+#include "support/fixture.h"
 #include "support/json_rows.h"
 #include "support/scratch.h"
-#include "support/story.h"
 
-#define FIXTURE         source_path(STORY_FIXTURE)
+#define FIXTURE         source_path(FIXTURE_V1_PATH)
 #define run_report(...) run_cgtally("report", "-i", FIXTURE, __VA_ARGS__)
 #define report(...)     json_rows_parse(assert_status(run_report("-j", __VA_ARGS__), 0)->out)
 #define assert_refused(part, ...)                                                                  \
@@ -93,8 +93,8 @@ Test(report, a_named_cgroup_must_have_lived_at_some_time)
 
 Test(report, reads_a_pipe_and_tells_a_cut_from_damage)
 {
-    uint64_t ends[STORY_SNAPSHOTS];
-    const char *path = story_record(ends);
+    uint64_t ends[FIXTURE_SNAPSHOTS];
+    const char *path = fixture_record(ends);
     const char *head = textf("head -c %u '%s'", (uint32_t)ends[0] + 30, path);
     const struct process *cut =
         assert_status(run_shell("%s | '%s' report -i - -j", head, CGTALLY), 0);
@@ -117,8 +117,8 @@ Test(report, says_what_a_wrong_file_is)
         {scratch_write("swapped", "2ELIFREP"), "byte order"},
         {scratch_path("missing"), "no such file"},
     };
-    uint64_t ends[STORY_SNAPSHOTS];
-    const char *path = story_record(ends);
+    uint64_t ends[FIXTURE_SNAPSHOTS];
+    const char *path = fixture_record(ends);
 
     for (size_t i = 0; i < LENGTH_OF(cases); i++)
         assert_contains(assert_status(run_cgtally("report", "-i", cases[i][0]), 2)->err,

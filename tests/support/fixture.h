@@ -13,27 +13,27 @@
 #include "record/recording.h"
 
 enum {
-    STORY_SNAPSHOTS = 4,
+    FIXTURE_SNAPSHOTS = 4,
 };
 
-#define STORY_DATE_NS (UINT64_C(1772375400) * 1000000000) /* 2026-03-01T14:30:00Z */
-#define STORY_FIXTURE "tests/fixtures/recordings/v1.rec"
+#define FIXTURE_DATE_NS (UINT64_C(1772375400) * 1000000000) /* 2026-03-01T14:30:00Z */
+#define FIXTURE_V1_PATH "tests/fixtures/recordings/v1.rec"
 
-struct story {
+struct fixture {
     struct machine *machine;
     struct recording_setup setup;
     struct cgroup_tree tree;
     struct snapshot snapshot;
-    uint32_t told;
+    uint32_t made;
 };
 
-void story_begin(struct story *story);
+void fixture_begin(struct fixture *fixture);
 
 /* Makes the next snapshot, and returns whether it ends an interval. */
-bool story_next(struct story *story);
-void story_end(struct story *story);
+bool fixture_next(struct fixture *fixture);
+void fixture_end(struct fixture *fixture);
 
 /* Records it in the scratch folder. `ends` gets the file's size after each snapshot's frame. */
-const char *story_record(uint64_t ends[STORY_SNAPSHOTS]);
+const char *fixture_record(uint64_t ends[FIXTURE_SNAPSHOTS]);
 
 const char *scratch_write_bytes(const char *name, const void *bytes, size_t length);

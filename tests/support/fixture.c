@@ -1,4 +1,4 @@
-#include "support/story.h"
+#include "support/fixture.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -76,11 +76,11 @@ static const struct plan_event events[] = {
 };
 static const char *const lists[] = {"^web$,^db$", "^store$,^job"};
 
-void story_begin(struct story *story)
+void fixture_begin(struct fixture *fixture)
 {
     struct error err;
 
-    *story = (struct story){
+    *fixture = (struct fixture){
         .setup = {TARGET_CGROUPS,
                   NS_PER_SECOND,
                   "host-1",
@@ -91,124 +91,126 @@ void story_begin(struct story *story)
                   LENGTH_OF(events),
                   {lists, LENGTH_OF(lists), .has_depth = true, .depth = 5}},
     };
-    cr_assert_eq(machine_new(&story->machine, "x86", "Example-1-2-3", &err), 0);
+    cr_assert_eq(machine_new(&fixture->machine, "x86", "Example-1-2-3", &err), 0);
     for (int32_t cpu = 0; cpu < 2; cpu++) {
-        cpu_set_add(&story->machine->online, cpu);
-        cpu_set_add(&story->machine->possible, cpu);
+        cpu_set_add(&fixture->machine->online, cpu);
+        cpu_set_add(&fixture->machine->possible, cpu);
         cr_assert_eq(
-            machine_set_place(story->machine, cpu, (struct cpu_place){cpu, 0, 0, cpu}, &err), 0);
+            machine_set_place(fixture->machine, cpu, (struct cpu_place){cpu, 0, 0, cpu}, &err), 0);
     }
-    cr_assert_eq(machine_add_pmu(story->machine, "cpu", 4, PMU_CORE, NULL, NULL, &err), 0);
-    cr_assert_eq(machine_add_pmu(story->machine, "software", 1, PMU_OTHER, NULL, NULL, &err), 0);
-    cr_assert_eq(machine_finish(story->machine, &err), 0);
-    cr_assert(snapshot_init(&story->snapshot, COUNTERS));
+    cr_assert_eq(machine_add_pmu(fixture->machine, "cpu", 4, PMU_CORE, NULL, NULL, &err), 0);
+    cr_assert_eq(machine_add_pmu(fixture->machine, "software", 1, PMU_OTHER, NULL, NULL, &err), 0);
+    cr_assert_eq(machine_finish(fixture->machine, &err), 0);
+    cr_assert(snapshot_init(&fixture->snapshot, COUNTERS));
 }
 
-static void count(struct story *story, uint64_t owner, uint32_t cpu, uint64_t cycles,
+static void count(struct fixture *fixture, uint64_t owner, uint32_t cpu, uint64_t cycles,
                   uint64_t instructions, uint64_t running)
 {
-    struct reading *readings = snapshot_add_cell(&story->snapshot, owner, cpu);
+    struct reading *readings = snapshot_add_cell(&fixture->snapshot, owner, cpu);
 
     readings[CYCLES] = (struct reading){cycles, 1000, running, READING_OK};
     readings[INSTRUCTIONS] = (struct reading){instructions, 1000, running, READING_OK};
 }
 
-static void count_time(struct story *story, uint64_t owner, uint64_t ns, enum reading_state state)
+static void count_time(struct fixture *fixture, uint64_t owner, uint64_t ns,
+                       enum reading_state state)
 {
-    snapshot_add_cell(&story->snapshot, owner, CPU_ANY)[USER_TIME] =
+    snapshot_add_cell(&fixture->snapshot, owner, CPU_ANY)[USER_TIME] =
         (struct reading){ns, NS_PER_SECOND, NS_PER_SECOND, state};
 }
 
-static void tell(struct story *story, struct cgroup_tree *tree)
+static void tell(struct fixture *fixture, struct cgroup_tree *tree)
 {
     const struct cgroup_identity web = {
         IDENTITY_CONTAINER,
         {[FIELD_RUNTIME] = "docker", [FIELD_NAME] = "front\xff", [FIELD_IMAGE] = "nginx:1.27"}};
-    const uint64_t now = story->snapshot.start_ns;
+    const uint64_t now = fixture->snapshot.start_ns;
     struct cgroup *job;
 
-    switch (story->told) {
+    switch (fixture->made) {
     case 0:
         cgroup_tree_add(tree, NULL, ROOT, "", 0);
         cgroup_tree_add(tree, tree->root, WEB, "web", 0);
         cgroup_tree_add(tree, tree->root, DB, "db", 0);
-        count(story, WEB, 0, 1000, 2000, 1000);
-        count(story, DB, 1, 1000, 500, 1000);
-        count_time(story, WEB, 7000, READING_OK);
+        count(fixture, WEB, 0, 1000, 2000, 1000);
+        count(fixture, DB, 1, 1000, 500, 1000);
+        count_time(fixture, WEB, 7000, READING_OK);
         break;
     case 1:
         job = cgroup_tree_add(tree, tree->root, JOB, "job", now + 1);
         cgroup_tree_mark_dead(tree, cgroup_tree_add(tree, job, STEP, "step", now + 2), now + 3);
         cgroup_tree_mark_dead(tree, job, now + 4);
         cgroup_tree_retire(tree, job);
-        count(story, STEP, 0, 100, 300, 1000);
+        count(fixture, STEP, 0, 100, 300, 1000);
         break;
     case 2:
         cgroup_tree_identify(tree, cgroup_tree_find(tree, WEB), cgroup_identity_copy(&web));
-        count(story, WEB, 1, 400, 800, 500);
+        count(fixture, WEB, 1, 400, 800, 500);
         break;
     default:
         cgroup_tree_rename(tree, cgroup_tree_find(tree, DB), "store");
-        count(story, OWNER_IDLE, 0, 10, 1, 1000);
-        count(story, OWNER_OVERFLOW, 1, 20, 2, 1000);
-        count_time(story, DB, UINT64_MAX, READING_FAILED);
-        story->snapshot.health = (struct count_health){.switches = 1,
-                                                       .charges = 2,
-                                                       .overflow_slices = 3,
-                                                       .lost_names = 4,
-                                                       .failed_reads = 5,
-                                                       .overhead_ns = 6,
-                                                       .missed_switches = 7};
+        count(fixture, OWNER_IDLE, 0, 10, 1, 1000);
+        count(fixture, OWNER_OVERFLOW, 1, 20, 2, 1000);
+        count_time(fixture, DB, UINT64_MAX, READING_FAILED);
+        fixture->snapshot.health = (struct count_health){.switches = 1,
+                                                         .charges = 2,
+                                                         .overflow_slices = 3,
+                                                         .lost_names = 4,
+                                                         .failed_reads = 5,
+                                                         .overhead_ns = 6,
+                                                         .missed_switches = 7};
     }
 }
 
-bool story_next(struct story *story)
+bool fixture_next(struct fixture *fixture)
 {
     static const uint64_t times_ms[] = {0, 1000, 1500, 2000, 3000};
-    struct snapshot *snapshot = &story->snapshot;
+    struct snapshot *snapshot = &fixture->snapshot;
 
-    cgroup_tree_settle(&story->tree);
+    cgroup_tree_settle(&fixture->tree);
     snapshot_clear(snapshot);
-    snapshot->tree = &story->tree;
-    snapshot->start_ns = START_NS + times_ms[story->told] * NS_PER_MS;
-    snapshot->end_ns = START_NS + times_ms[story->told + 1] * NS_PER_MS;
-    snapshot->end_wall_ns = STORY_DATE_NS + snapshot->end_ns - START_NS;
+    snapshot->tree = &fixture->tree;
+    snapshot->start_ns = START_NS + times_ms[fixture->made] * NS_PER_MS;
+    snapshot->end_ns = START_NS + times_ms[fixture->made + 1] * NS_PER_MS;
+    snapshot->end_wall_ns = FIXTURE_DATE_NS + snapshot->end_ns - START_NS;
     snapshot->active_ns = snapshot->covered_ns = snapshot->end_ns - snapshot->start_ns;
     snapshot->counters[USER_TIME].split = SPLIT_SUBTREES;
     snapshot->counters[DURATION] =
         (struct counter_state){.split = SPLIT_EVERYWHERE, .value = snapshot->active_ns};
     snapshot->counters[BRANCHES] = (struct counter_state){COUNTER_UNSUPPORTED, .user_only = true};
-    tell(story, &story->tree);
-    return story->told++ != 1;
+    tell(fixture, &fixture->tree);
+    return fixture->made++ != 1;
 }
 
-void story_end(struct story *story)
+void fixture_end(struct fixture *fixture)
 {
-    snapshot_free(&story->snapshot);
-    cgroup_tree_free(&story->tree);
-    machine_free(story->machine);
+    snapshot_free(&fixture->snapshot);
+    cgroup_tree_free(&fixture->tree);
+    machine_free(fixture->machine);
 }
 
-const char *story_record(uint64_t ends[STORY_SNAPSHOTS])
+const char *fixture_record(uint64_t ends[FIXTURE_SNAPSHOTS])
 {
-    const char *path = scratch_path("story.rec");
+    const char *path = scratch_path("fixture.rec");
     struct recorder recorder = {.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644), .name = path};
-    struct story story;
+    struct fixture fixture;
     struct error err;
 
-    story_begin(&story);
-    cr_assert_eq(recorder_begin(&recorder, story.machine, &story.setup, &err), 0, "%s", err.text);
-    for (uint32_t i = 0; i < STORY_SNAPSHOTS; i++) {
-        const bool ends_interval = story_next(&story);
+    fixture_begin(&fixture);
+    cr_assert_eq(recorder_begin(&recorder, fixture.machine, &fixture.setup, &err), 0, "%s",
+                 err.text);
+    for (uint32_t i = 0; i < FIXTURE_SNAPSHOTS; i++) {
+        const bool ends_interval = fixture_next(&fixture);
 
-        cr_assert_eq(recorder_add(&recorder, &story.snapshot, &err), 0, "%s", err.text);
+        cr_assert_eq(recorder_add(&recorder, &fixture.snapshot, &err), 0, "%s", err.text);
         ends[i] = recorder.bytes;
         if (ends_interval)
-            cr_assert_eq(recorder_end_interval(&recorder, i + 1 == STORY_SNAPSHOTS, &err), 0);
+            cr_assert_eq(recorder_end_interval(&recorder, i + 1 == FIXTURE_SNAPSHOTS, &err), 0);
     }
     close(recorder.fd);
     recorder_free(&recorder);
-    story_end(&story);
+    fixture_end(&fixture);
     return path;
 }
 
