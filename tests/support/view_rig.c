@@ -58,7 +58,6 @@ struct rig *rig_open_with(const struct rig_options *options)
 
     view.incarnations = options->incarnations;
     view.remainder = options->remainder;
-    view.row_limit = options->row_limit;
     cr_assert_eq(view_new(&rig->view, &view, &err), 0, "%s", err.text);
     cr_assert(snapshot_init(&rig->snapshot, plan->counter_count));
     for (uint32_t i = 0; i < plan->counter_count; i++)
@@ -186,7 +185,7 @@ const char *rig_row_names(struct rig *rig)
     return names;
 }
 
-struct view_value rig_value_at(struct rig *rig, const char *row, const char *place,
+struct view_value rig_value_at(struct rig *rig, const char *row, const char *aggr,
                                const char *column)
 {
     const struct view_shape *shape = view_shape(rig->view);
@@ -195,12 +194,12 @@ struct view_value rig_value_at(struct rig *rig, const char *row, const char *pla
     uint32_t at = 0;
     uint32_t index = 0;
 
-    while (at < shape->place_count && strcmp(shape->places[at].name, place) != 0)
+    while (at < shape->aggr_count && strcmp(shape->aggr_ids[at].name, aggr) != 0)
         at++;
     while (index < shape->column_count && strcmp(shape->columns[index].name, column) != 0)
         index++;
     cr_assert(found, "no row '%s' in: %s", row, rig_row_names(rig));
-    cr_assert_lt(at, shape->place_count, "no place '%s'", place);
+    cr_assert_lt(at, shape->aggr_count, "no aggregation id '%s'", aggr);
     cr_assert_lt(index, shape->column_count, "no column '%s'", column);
     view_read(rig->view, found, at, values);
     return values[index];

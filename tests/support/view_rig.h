@@ -16,7 +16,6 @@ struct rig_options {
     const char *machine; /* NULL for "skylake" */
     struct session_options session;
     bool incarnations, remainder;
-    size_t row_limit;
 };
 
 struct rig {
@@ -60,7 +59,7 @@ const struct view_row *rig_row(struct rig *rig, const char *name);
 /* The listed rows' names, each followed by a space. */
 const char *rig_row_names(struct rig *rig);
 
-struct view_value rig_value_at(struct rig *rig, const char *row, const char *place,
+struct view_value rig_value_at(struct rig *rig, const char *row, const char *aggr,
                                const char *column);
 #define rig_value(rig, row, column) rig_value_at(rig, row, "", column)
 

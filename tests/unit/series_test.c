@@ -4,8 +4,7 @@
 #include "api/session.h"
 #include "base/clock.h"
 #include "cgroup/identity.h"
-#include "serve/ledger.h"
-#include "serve/series.h"
+#include "serve/internal.h"
 #include "support/exporter.h"
 #include "support/json_rows.h"
 #include "support/mock_machine.h"
@@ -18,19 +17,21 @@
 #define MUST(call) cr_assert_eq(call, 0, "%s", err.text)
 
 static struct session_options options;
-static struct series_options limits = {.max_series = 1000, .linger_ns = 10 * NS_PER_SECOND};
+static struct exporter_options limits = {.max_series = 1000, .linger_ns = 10 * NS_PER_SECOND};
 static struct session session;
 static struct cgroup_tree tree;
 static struct snapshot snapshot;
-static struct series *series;
+static struct store store;
+static struct series series;
 static struct ledger *ledger;
 static uint64_t last_id = 1, uncovered_ns;
 static struct error err;
 
 static void tear_down(void)
 {
-    series_free(series);
+    series_free(&series);
     ledger_close(ledger);
+    store_close(&store);
     snapshot_free(&snapshot);
     cgroup_tree_free(&tree);
     session_end(&session);
@@ -48,8 +49,9 @@ static void take(void)
     snapshot.active_ns = NS_PER_SECOND;
     snapshot.covered_ns = NS_PER_SECOND - uncovered_ns;
     snapshot.tree = &tree;
-    MUST(series_add(series, &snapshot, &err));
-    MUST(ledger_add(ledger, &snapshot, &err));
+    MUST(store_add(&store, &snapshot, &err));
+    ledger_add(ledger, &snapshot);
+    MUST(series_add(&series, &snapshot, &err));
 }
 
 static void next(void)
@@ -79,11 +81,10 @@ static void begin(const char *events)
         snapshot.counters[i].split =
             session.plan->counters[i].host_only ? SPLIT_NONE : SPLIT_LEAVES;
     limits.view = session_view_options(&session);
-    limits.view.incarnations = true;
-    MUST(series_new(&series, &limits, &snapshot, &err));
-    MUST(ledger_open(&ledger,
-                     &(struct ledger_options){limits.view, scratch_path("ledger"), "node-1", NULL},
-                     &err));
+    MUST(store_open(&store, &limits.view, &err));
+    series = (struct series){&store, .options = &limits};
+    MUST(ledger_open(
+        &ledger, &(struct ledger_options){&store, scratch_path("ledger"), "node-1", NULL}, &err));
     cgroup_tree_add(&tree, NULL, 1, "", 0);
     snapshot.start_ns = NS_PER_SECOND;
     take();
@@ -134,7 +135,7 @@ static const char *page_now(void)
     struct buffer page = {0};
 
     take();
-    MUST(series_write(series, EXPOSITION_TEXT, &page, &err));
+    MUST(series_write(&series, EXPOSITION_TEXT, &page, &err));
     next();
     return keep(page.bytes);
 }
@@ -188,10 +189,10 @@ Test(series, gauges_change_only_when_a_window_ends)
     make(tree.root, "idle");
     work(a, 2000, 1000);
     cr_assert_eq(page_value(page_now(), METRIC, "id", "/a", "metric", "ratio"), 2);
-    MUST(series_end_window(series, &err));
+    MUST(series_end_window(&series, &err));
     work(a, 500, 1000);
     cr_assert_eq(page_value(page_now(), METRIC, "id", "/a"), 2);
-    MUST(series_end_window(series, &err));
+    MUST(series_end_window(&series, &err));
 
     const char *page = page_now();
 
@@ -259,6 +260,78 @@ Test(series, a_container_that_is_recognised_late_takes_nothing_from_another)
     cr_assert_eq(page_total(page, "cycles", "/outer/inner"), 5);
 }
 
+Test(series, the_limit_folds_the_deepest_until_there_is_room)
+{
+    limits.max_series = 3 * 5;
+    limits.linger_ns = 2 * NS_PER_SECOND;
+    begin("instructions,cycles");
+
+    const struct cgroup *x = make(make(tree.root, "a"), "x");
+
+    work(x, 1, 1);
+    destroy(make(tree.root, "b"));
+    cr_assert_eq(page_count(page_now(), TOTAL, "id", "/a/x"), 0);
+    cr_assert_eq(page_count(page_now(), TOTAL, "id", "/b"), 2);
+    cr_assert_eq(series.report.folded, 1);
+    work(x, 1, 100);
+
+    const char *page = page_now();
+
+    cr_assert_eq(series.report.folded, 0);
+    cr_assert_eq(page_total(page, "cycles", "/a/x"), 100);
+    cr_assert_eq(page_total(page, "cycles", "/a"), 101);
+}
+
+Test(series, under_self_a_folded_child_is_in_its_parents_total_and_gauge_and_has_its_own_line)
+{
+    options.self = true;
+    limits.max_series = 2 * 5;
+    begin("instructions,cycles");
+
+    struct cgroup *parent = make(tree.root, "parent");
+    struct cgroup *child = make(parent, "child");
+
+    work(parent, 100, 100);
+    work(child, 1000, 100);
+
+    const char *page = page_now();
+
+    cr_assert_eq(page_count(page, TOTAL, "id", "/parent/child"), 0);
+    cr_assert_eq(page_total(page, "instructions", "/parent"), 1100);
+    cr_assert_eq(page_value(page, METRIC, "id", "/parent"), 5.5);
+    MUST(series_end_window(&series, &err));
+    work(child, 300, 100);
+    destroy(child);
+    take();
+    next();
+    MUST(series_end_window(&series, &err));
+    page = page_now();
+    cr_assert_eq(page_total(page, "instructions", "/parent"), 1400);
+    cr_assert_eq(page_value(page, METRIC, "id", "/parent"), 3);
+    MUST(ledger_shut_down(ledger, &err));
+
+    const char *lines = read_text(scratch_path("ledger"));
+
+    assert_contains(lines, "\"totals\":{\"instructions\":1300,");
+    assert_contains(lines, "\"totals\":{\"instructions\":100,");
+}
+
+Test(series, series_by_cpu_and_the_ledger_share_their_totals)
+{
+    options.per_cpu = true;
+    limits.max_series = 100000;
+    begin("instructions,cycles");
+
+    struct cgroup *a = make(tree.root, "a");
+
+    work(a, 30, 10);
+    add_reading(a->id, 1, "instructions", 500, 100);
+    destroy(a);
+    cr_assert_eq(page_value(page_now(), TOTAL, "id", "/a", "cpu", "1", "event", "instructions"),
+                 500);
+    assert_contains(read_text(scratch_path("ledger")), "{\"instructions\":530,\"cycles\":10}");
+}
+
 Test(series, the_ledger_claims_no_life_that_began_before_counting)
 {
     begin("instructions,cycles");
@@ -286,13 +359,13 @@ Test(series, the_ledger_is_written_as_in_its_first_version)
     work(make(tree.root, "batch"), 10, 40);
     destroy(web);
     take();
-    MUST(ledger_checkpoint(ledger, &snapshot, &err));
+    MUST(ledger_checkpoint(ledger, &err));
     next();
     uncovered_ns = NS_PER_SECOND / 2;
     work(tree.root, 100, 100);
     make(tree.root, "unseen");
     take();
-    MUST(ledger_shut_down(ledger, &snapshot, &err));
+    MUST(ledger_shut_down(ledger, &err));
 
     char *text = keep(strdup(read_text(scratch_path("ledger"))));
 

@@ -120,26 +120,7 @@ Test(view_rows, an_incarnation_starts_from_zero_and_leaves_its_counts_to_its_par
     cr_assert_eq(total(rig, "/a"), 6);
     cr_assert_eq(total(rig, "/"), 11);
     cr_assert_eq(rig_value(rig, "/a", "duration_time").count, NS_PER_SECOND);
-    cr_assert(view_find(rig->view, rig_cgroup(rig, "/a")->id)->whole_life);
-}
-
-Test(view_rows, a_row_limit_folds_the_deepest_until_there_is_room)
-{
-    struct rig *rig = open_counting(.incarnations = true, .row_limit = 3);
-
-    work(rig, "/a/x", 1);
-    work(rig, "/b", 10);
-    rig_remove(rig, "/b");
-    rig_commit(rig);
-    cr_assert_str_eq(rig_row_names(rig), "/ /a /b ");
-    cr_assert_eq(view_window(rig->view)->folded, 1);
-    view_drop(rig->view, rig_row(rig, "/b"));
-    work(rig, "/a/x", 100);
-    rig_commit(rig);
-    cr_assert_eq(view_window(rig->view)->folded, 0);
-    cr_assert_eq(total(rig, "/a/x"), 100);
-    cr_assert_eq(total(rig, "/a"), 101);
-    cr_assert_not(rig_row(rig, "/a/x")->whole_life);
+    cr_assert(rig_row(rig, "/a")->whole_life);
 }
 
 Test(view_rows, a_renamed_cgroup_may_come_to_match)

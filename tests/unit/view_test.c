@@ -265,7 +265,7 @@ Test(view, constants_mean_the_rows_share_of_the_machine)
     CPU_SET_FOR_EACH(cpu, &rig->session.machine->online)
         rig_count(rig, "host", cpu, "cycles", 50);
     rig_commit(rig);
-    cr_assert_eq(view_shape(rig->view)->place_count, 2);
+    cr_assert_eq(view_shape(rig->view)->aggr_count, 2);
     for (uint32_t socket = 0; socket < 2; socket++) {
         cr_assert_eq(rig_value_at(rig, "", textf("S%u", socket), "busy").number, 50);
         cr_assert_eq(rig_value_at(rig, "", textf("S%u", socket), "sockets").number, 1);
@@ -308,7 +308,7 @@ Test(view, threads_add_up_to_their_core)
     rig_count(rig, "host", 1 + cores, "cycles", 4);
     rig_commit(rig);
     cr_assert_eq(rig_value_at(rig, "", "S0-D0-C1", "cycles").count, 7);
-    cr_assert_eq(view_shape(rig->view)->places[1].cpu_count, 2);
+    cr_assert_eq(view_shape(rig->view)->aggr_ids[1].cpu_count, 2);
 
     rig = rig_open(EVENTS("cpu/cpu-cycles,percore,name=shared/"), .session.per_cpu = true);
     rig_count(rig, "host", 1, "shared", 3);

@@ -15,8 +15,8 @@ static void read_all_rows(struct view *view)
     struct error err;
 
     view_rows(view, &rows, &err);
-    for (size_t i = 0; i < rows.count * shape->place_count; i++)
-        view_read(view, rows.items[i / shape->place_count], (uint32_t)(i % shape->place_count),
+    for (size_t i = 0; i < rows.count * shape->aggr_count; i++)
+        view_read(view, rows.items[i / shape->aggr_count], (uint32_t)(i % shape->aggr_count),
                   values);
     free(values);
 }

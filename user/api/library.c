@@ -248,16 +248,16 @@ static int take(struct cgtally *tally, struct cgtally_snapshot *out, struct erro
     tally->taken = true;
 
     const struct view_shape *shape = view_shape(tally->view);
-    const struct view_window *window = view_window(tally->view);
+    const struct view_period *period = view_period(tally->view);
     const struct cgtally_snapshot snapshot = {
-        .row_count = tally->rows.count * shape->place_count,
+        .row_count = tally->rows.count * shape->aggr_count,
         .column_count = shape->column_count,
-        .start_ns = window->start_ns,
-        .end_ns = window->end_ns,
-        .end_wall_ns = window->end_wall_ns,
-        .overflow_slices = window->health.overflow_slices,
-        .lost_names = window->health.lost_names,
-        .failed_reads = window->health.failed_reads,
+        .start_ns = period->start_ns,
+        .end_ns = period->end_ns,
+        .end_wall_ns = period->end_wall_ns,
+        .overflow_slices = period->health.overflow_slices,
+        .lost_names = period->health.lost_names,
+        .failed_reads = period->health.failed_reads,
     };
 
     sized_copy_out(out, &snapshot, sizeof(snapshot), SNAPSHOT_LEAST_SIZE);

@@ -1,4 +1,4 @@
-/* The public interface: reading a snapshot. A public row is a view's row at one place. */
+/* The public interface: reading a snapshot. A public row is a view's row for one aggregation id. */
 #include <math.h>
 #include <string.h>
 
@@ -21,14 +21,14 @@ int cgtally_get_column(const struct cgtally *tally, size_t index, struct cgtally
     return sized_copy_out(column, &ours, sizeof(ours), SIZE_THROUGH(struct cgtally_column, kind));
 }
 
-static const struct view_row *find_row(const struct cgtally *tally, size_t index, uint32_t *place)
+static const struct view_row *find_row(const struct cgtally *tally, size_t index, uint32_t *aggr)
 {
-    const uint32_t places = view_shape(tally->view)->place_count;
+    const uint32_t aggrs = view_shape(tally->view)->aggr_count;
 
-    if (index >= tally->rows.count * places)
+    if (index >= tally->rows.count * aggrs)
         return NULL;
-    *place = (uint32_t)(index % places);
-    return tally->rows.items[index / places];
+    *aggr = (uint32_t)(index % aggrs);
+    return tally->rows.items[index / aggrs];
 }
 
 int cgtally_get_row(const struct cgtally *tally, size_t index, struct cgtally_row *row)
@@ -39,8 +39,8 @@ int cgtally_get_row(const struct cgtally *tally, size_t index, struct cgtally_ro
         [ROW_OVERFLOW] = CGTALLY_ROW_OVERFLOW, [ROW_OUTSIDE] = CGTALLY_ROW_OUTSIDE,
     };
     const struct view_shape *shape = view_shape(tally->view);
-    uint32_t place;
-    const struct view_row *found = find_row(tally, index, &place);
+    uint32_t aggr;
+    const struct view_row *found = find_row(tally, index, &aggr);
 
     if (!found)
         return -ERANGE;
@@ -51,7 +51,7 @@ int cgtally_get_row(const struct cgtally *tally, size_t index, struct cgtally_ro
         .born_ns = found->born_ns,
         .died_ns = found->died_ns,
         .kind = kinds[found->kind],
-        .cpu = shape->aggregation == AGGREGATE_CPU ? (int32_t)shape->places[place].id : -1,
+        .cpu = shape->aggregation == AGGREGATE_CPU ? (int32_t)shape->aggr_ids[aggr].id : -1,
     };
 
     return sized_copy_out(row, &ours, sizeof(ours), SIZE_THROUGH(struct cgtally_row, cpu));
@@ -59,8 +59,8 @@ int cgtally_get_row(const struct cgtally *tally, size_t index, struct cgtally_ro
 
 const char *cgtally_get_label(const struct cgtally *tally, size_t row, const char *key)
 {
-    uint32_t place;
-    const struct view_row *found = find_row(tally, row, &place);
+    uint32_t aggr;
+    const struct view_row *found = find_row(tally, row, &aggr);
 
     for (uint32_t i = 0; found && found->identity && i < FIELD_COUNT; i++) {
         if (strcmp(identity_field_name(i), key) == 0)
@@ -82,13 +82,13 @@ static enum cgtally_status status_of(const struct view_value *value)
 
 int cgtally_get_value(struct cgtally *tally, size_t row, size_t column, struct cgtally_value *value)
 {
-    uint32_t place;
-    const struct view_row *found = find_row(tally, row, &place);
+    uint32_t aggr;
+    const struct view_row *found = find_row(tally, row, &aggr);
 
     if (!found || column >= view_shape(tally->view)->column_count)
         return -ERANGE;
     if (tally->values_row != row)
-        view_read(tally->view, found, place, tally->values);
+        view_read(tally->view, found, aggr, tally->values);
     tally->values_row = row;
 
     const struct view_value *read = &tally->values[column];

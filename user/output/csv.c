@@ -67,11 +67,11 @@ static void add_time(struct buffer *out, const struct page *page)
     }
 }
 
-static void add_place(struct buffer *out, const struct page *page, const struct view_place *place)
+static void add_aggr_id(struct buffer *out, const struct page *page, const struct aggr_id *aggr)
 {
-    add_field(out, page, place->name);
+    add_field(out, page, aggr->name);
     if (page->shape->aggregation != AGGREGATE_CPU) {
-        buffer_printf(out, "%u", place->cpu_count);
+        buffer_printf(out, "%u", aggr->cpu_count);
         end_field(out, page);
     }
 }
@@ -137,7 +137,7 @@ static char *put_event(char *at, const struct line_parts *parts, const char *sep
     at = value_has_number(value) ? put_count(at, parts->column, value)
                                  : put_placeholder(at, value, separator);
     at = put_buffer(put_buffer(put_separator(at, separator), parts->name), parts->row);
-    if (parts->page->window->runs > 1)
+    if (parts->page->period->runs > 1)
         at = put_separator(stpcpy(number_put_fixed(at, value->deviation, 2), "%"), separator);
     at = put_separator(number_put_unsigned(at, value->running), separator);
     at = put_separator(number_put_percent(at, value->running, value->enabled), separator);
@@ -154,7 +154,7 @@ static char *put_metric(char *at, const struct line_parts *parts, const char *se
     for (uint32_t i = 0; i < 3; i++)
         at = put_separator(at, separator);
     at = put_buffer(at, parts->row);
-    if (parts->page->window->runs > 1)
+    if (parts->page->period->runs > 1)
         at = put_separator(at, separator);
     at = put_separator(at, separator);
     if (value->status == VALUE_SCALED)
@@ -170,18 +170,18 @@ static void add_line(struct buffer *out, const struct line_parts *parts)
     const char *separator = parts->page->options->separator;
     /* Room for the longest line. What is left over is given back. */
     char *at = buffer_extend(
-        out, parts->time->length + parts->place->length + parts->name->length + parts->row->length +
+        out, parts->time->length + parts->aggr->length + parts->name->length + parts->row->length +
                  LINE_FIELD_LIMIT * (NUMBER_TEXT_LIMIT + strlen(separator)) + 1);
 
     if (!at)
         return;
-    at = put_buffer(put_buffer(at, parts->time), parts->place);
+    at = put_buffer(put_buffer(at, parts->time), parts->aggr);
     at = parts->column->metric ? put_metric(at, parts, separator) : put_event(at, parts, separator);
     *at++ = '\n';
     buffer_truncate(out, (size_t)(at - out->bytes));
 }
 
-const struct line_format csv_format = {add_time, add_place, add_name, add_row, add_line};
+const struct line_format csv_format = {add_time, add_aggr_id, add_name, add_row, add_line};
 
 static void add_metrics_header(struct buffer *out, const struct page *page,
                                const struct view_value *values)
@@ -233,18 +233,18 @@ void csv_write_metrics(struct stream *stream, const struct page *page)
         return;
     }
     if (page->first) {
-        if (page->rows.count > 0 && shape->place_count > 0)
+        if (page->rows.count > 0 && shape->aggr_count > 0)
             view_read(page->view, page->rows.items[0], 0, values);
         add_metrics_header(out, page, values);
     }
     for (size_t i = 0; i < page->rows.count && stream->result == 0; i++) {
         const struct view_row *row = page->rows.items[i];
 
-        for (uint32_t place = 0; place < shape->place_count && page_has_row(page, row); place++) {
-            view_read(page->view, row, place, values);
+        for (uint32_t aggr = 0; aggr < shape->aggr_count && page_has_row(page, row); aggr++) {
+            view_read(page->view, row, aggr, values);
             add_time(out, page);
             if (shape->aggregation != AGGREGATE_ALL)
-                add_place(out, page, &shape->places[place]);
+                add_aggr_id(out, page, &shape->aggr_ids[aggr]);
             add_row(out, page, row);
             add_metrics(out, page, values);
             stream_pace(stream);

@@ -122,7 +122,7 @@ void notes_take(struct notes *notes, const struct view_column *column,
 
 /* Each of these adds lines that are fit for a terminal, each with its newline. */
 void notes_add_marks(struct buffer *out, const struct notes *notes);
-void notes_add_health(struct buffer *out, const struct view_window *window);
+void notes_add_health(struct buffer *out, const struct view_period *period);
 
 /* Why there is no IPC, or what else the plan has to say. */
 void notes_add_plan(struct buffer *out, const struct view_shape *shape);

@@ -35,7 +35,7 @@ struct grid {
     struct outline outline;
     struct label label;
     ARRAY(struct grid_column) columns;
-    size_t label_width, place_width; /* 0 for none */
+    size_t label_width, aggr_width; /* 0 for none */
 };
 
 /* The columns from `first` up to `end`, side by side. */
@@ -70,7 +70,7 @@ static struct cell_text make_cell(const struct grid *grid, const struct grid_col
     const struct view_value *value = &grid->table->values[column->index];
     struct cell_text cell = cell_brief(described, value);
 
-    if (grid->table->page->window->runs > 1 && described->additive && value_has_number(value))
+    if (grid->table->page->period->runs > 1 && described->additive && value_has_number(value))
         cell.length += (uint32_t)snprintf(cell.text + cell.length, sizeof(cell.text) - cell.length,
                                           " +-%4.1f%%", value->deviation);
     return cell;
@@ -97,8 +97,8 @@ static bool measure_rows(struct grid *grid)
             return false;
         if (grid->label.width > grid->label_width)
             grid->label_width = grid->label.width;
-        for (uint32_t place = 0; place < grid->shape->place_count; place++) {
-            view_read(grid->table->page->view, entry->row, place, grid->table->values);
+        for (uint32_t aggr = 0; aggr < grid->shape->aggr_count; aggr++) {
+            view_read(grid->table->page->view, entry->row, aggr, grid->table->values);
             measure_values(grid);
         }
     }
@@ -119,10 +119,10 @@ static bool measure(struct grid *grid)
             return false;
     }
     grid->label_width = grid->host ? 0 : strlen(grouping_name(shape->grouping));
-    grid->place_width = strlen(aggregation_name(shape->aggregation));
-    for (uint32_t i = 0; i < shape->place_count; i++) {
-        if (strlen(shape->places[i].name) > grid->place_width)
-            grid->place_width = strlen(shape->places[i].name);
+    grid->aggr_width = strlen(aggregation_name(shape->aggregation));
+    for (uint32_t i = 0; i < shape->aggr_count; i++) {
+        if (strlen(shape->aggr_ids[i].name) > grid->aggr_width)
+            grid->aggr_width = strlen(shape->aggr_ids[i].name);
     }
     if (!measure_rows(grid))
         return false;
@@ -158,8 +158,8 @@ static struct block fit_block(const struct grid *grid, const struct grid_column 
 
     if (limit == 0)
         return (struct block){first, last, grid->label_width};
-    if (grid->place_width > 0)
-        used += GAP + grid->place_width;
+    if (grid->aggr_width > 0)
+        used += GAP + grid->aggr_width;
     do {
         used += GAP + block.end++->width;
     } while (block.end < last && kept + used + GAP + block.end->width <= limit);
@@ -219,14 +219,14 @@ static void add_left(const struct grid *grid, struct buffer *out, enum style sty
     text_add_spaces(out, width > strlen(text) ? width - strlen(text) : 0);
 }
 
-static void add_place(const struct grid *grid, struct buffer *out, enum style style,
-                      const char *name)
+static void add_aggr_id(const struct grid *grid, struct buffer *out, enum style style,
+                        const char *name)
 {
-    if (grid->place_width == 0)
+    if (grid->aggr_width == 0)
         return;
     if (!grid->host || grid->table->running)
         text_add_spaces(out, GAP);
-    add_left(grid, out, style, name, grid->place_width);
+    add_left(grid, out, style, name, grid->aggr_width);
 }
 
 static void add_heading(const struct grid *grid, struct buffer *out, const struct block *block)
@@ -245,7 +245,7 @@ static void add_heading(const struct grid *grid, struct buffer *out, const struc
         if (!grid->host)
             add_left(grid, out, STYLE_BOLD, last ? grouping_name(grid->shape->grouping) : "",
                      block->label_width);
-        add_place(grid, out, STYLE_BOLD, last ? aggregation_name(grid->shape->aggregation) : "");
+        add_aggr_id(grid, out, STYLE_BOLD, last ? aggregation_name(grid->shape->aggregation) : "");
         for (const struct grid_column *column = block->first; column < block->end; column++) {
             const char *text = heading_line(&column->heading, line, lines);
 
@@ -301,19 +301,19 @@ static void write_entry(struct grid *grid, const struct block *block,
                         const struct outline_entry *entry)
 {
     struct table *table = grid->table;
-    const struct view_window *window = table->page->window;
+    const struct view_period *period = table->page->period;
 
-    for (uint32_t place = 0; place < grid->shape->place_count; place++) {
-        view_read_first(table->page->view, entry->row, place, block->end[-1].index + 1,
+    for (uint32_t aggr = 0; aggr < grid->shape->aggr_count; aggr++) {
+        view_read_first(table->page->view, entry->row, aggr, block->end[-1].index + 1,
                         table->values);
         if (!block_applies(grid, block))
             continue;
         if (table->running)
             buffer_printf(grid->out, "%*.3f", TIME_WIDTH,
-                          (double)(window->end_ns - window->origin_ns) / NS_PER_SECOND);
+                          (double)(period->end_ns - period->origin_ns) / NS_PER_SECOND);
         if (!grid->host)
             write_label(grid, entry, block->label_width);
-        add_place(grid, grid->out, STYLE_PLAIN, grid->shape->places[place].name);
+        add_aggr_id(grid, grid->out, STYLE_PLAIN, grid->shape->aggr_ids[aggr].name);
         for (const struct grid_column *column = block->first; column < block->end; column++) {
             const struct cell_text cell = make_cell(grid, column);
 

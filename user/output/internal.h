@@ -25,13 +25,13 @@ static inline void stream_pace(struct stream *stream)
         stream_flush(stream);
 }
 
-/* One call of a writer: a view's window, and how to print it. */
+/* One call of a writer: a view's period, and how to print it. */
 
 struct page {
     const struct writer_options *options;
     const struct view *view;
     const struct view_shape *shape;
-    const struct view_window *window;
+    const struct view_period *period;
     struct view_rows rows;
     bool summary;
     bool first; /* nothing has been written yet */
@@ -39,19 +39,19 @@ struct page {
 
 /*
  * What CSV and JSON share: one line for each value, put together from texts that are made once for
- * each window, place, column and row.
+ * each period, aggregation id, column and row.
  */
 
 struct line_parts {
     const struct page *page;
     const struct view_column *column;
     const struct view_value *value;
-    const struct buffer *time, *place, *name, *row;
+    const struct buffer *time, *aggr, *name, *row;
 };
 
 struct line_format {
     void (*add_time)(struct buffer *out, const struct page *page);
-    void (*add_place)(struct buffer *out, const struct page *page, const struct view_place *place);
+    void (*add_aggr_id)(struct buffer *out, const struct page *page, const struct aggr_id *aggr);
     void (*add_name)(struct buffer *out, const struct page *page, const struct view_column *column,
                      bool user_only);
     void (*add_row)(struct buffer *out, const struct page *page, const struct view_row *row);
@@ -88,7 +88,7 @@ struct table {
     const struct page *page;
     struct table_memory *memory;
     struct stream *stream;
-    struct view_value *values; /* room for one row in one place */
+    struct view_value *values; /* room for one row for one aggregation id */
     struct notes notes;
     struct buffer remarks; /* further footnotes, each with its newline */
     bool explained;        /* the remarks say why default metrics are missing */

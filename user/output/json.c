@@ -33,16 +33,16 @@ static void add_time(struct buffer *out, const struct page *page)
         put_number(&json, "interval", text, page_put_seconds(text, page));
 }
 
-static void add_place(struct buffer *out, const struct page *page, const struct view_place *place)
+static void add_aggr_id(struct buffer *out, const struct page *page, const struct aggr_id *aggr)
 {
     struct json_writer json = members(out);
 
     if (page->shape->aggregation == AGGREGATE_CPU) {
-        json_put_stringf(&json, "cpu", "%u", place->id);
+        json_put_stringf(&json, "cpu", "%u", aggr->id);
         return;
     }
-    json_put_string(&json, aggregation_name(page->shape->aggregation), place->name);
-    json_put_unsigned(&json, "aggregate-number", place->cpu_count);
+    json_put_string(&json, aggregation_name(page->shape->aggregation), aggr->name);
+    json_put_unsigned(&json, "aggregate-number", aggr->cpu_count);
 }
 
 static void add_name(struct buffer *out, const struct page *page, const struct view_column *column,
@@ -96,7 +96,7 @@ static void add_row(struct buffer *out, const struct page *page, const struct vi
 /* Only such a number can be written without passing through a double. */
 static bool is_whole(const struct line_parts *parts)
 {
-    return !parts->column->metric && parts->column->scale == 1 && parts->page->window->runs < 2;
+    return !parts->column->metric && parts->column->scale == 1 && parts->page->period->runs < 2;
 }
 
 static void put_event(struct json_writer *json, const struct line_parts *parts)
@@ -113,7 +113,7 @@ static void put_event(struct json_writer *json, const struct line_parts *parts)
     json_put_string(json, "counter-value", text);
     put_members(json, parts->name);
     put_members(json, parts->row);
-    if (parts->page->window->runs > 1)
+    if (parts->page->period->runs > 1)
         put_number(json, "variance", text, number_put_fixed(text, value->deviation, 2));
     json_put_unsigned(json, "event-runtime", value->running);
     put_number(json, "pcnt-running", text,
@@ -169,10 +169,10 @@ static void add_line(struct buffer *out, const struct line_parts *parts)
 
     json_open_object(&json, NULL);
     put_members(&json, parts->time);
-    put_members(&json, parts->place);
+    put_members(&json, parts->aggr);
     (parts->column->metric ? put_metric : put_event)(&json, parts);
     put_outcome(&json, parts);
     json_close(&json);
 }
 
-const struct line_format json_format = {add_time, add_place, add_name, add_row, add_line};
+const struct line_format json_format = {add_time, add_aggr_id, add_name, add_row, add_line};

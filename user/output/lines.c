@@ -8,9 +8,9 @@ struct line_writer {
     const struct line_format *format;
     struct stream *stream;
     struct buffer time, row;
-    struct buffer *places;
+    struct buffer *aggrs;
     struct buffer *names;      /* two for each column: plain, and user-only */
-    struct view_value *values; /* of one row: by place, then by column */
+    struct view_value *values; /* of one row: by aggregation id, then by column */
     uint32_t *columns;         /* those that are printed */
     uint32_t column_count;
 };
@@ -29,7 +29,7 @@ bool page_has_row(const struct page *page, const struct view_row *row)
 
 char *page_put_seconds(char *out, const struct page *page)
 {
-    return number_put_units(out, page->window->end_ns - page->window->origin_ns, 9);
+    return number_put_units(out, page->period->end_ns - page->period->origin_ns, 9);
 }
 
 void column_add_title(struct buffer *out, const struct view_column *column, bool user_only)
@@ -45,22 +45,22 @@ static bool prepare(struct line_writer *writer)
 {
     const struct page *page = writer->page;
     const struct view_shape *shape = page->shape;
-    const size_t places = (size_t)shape->place_count + 1;
+    const size_t aggrs = (size_t)shape->aggr_count + 1;
     const size_t columns = (size_t)shape->column_count + 1;
 
-    writer->places = calloc(places, sizeof(*writer->places));
+    writer->aggrs = calloc(aggrs, sizeof(*writer->aggrs));
     writer->names = calloc(columns * 2, sizeof(*writer->names));
-    writer->values = calloc(places * columns, sizeof(*writer->values));
+    writer->values = calloc(aggrs * columns, sizeof(*writer->values));
     writer->columns = calloc(columns, sizeof(*writer->columns));
-    if (!writer->places || !writer->names || !writer->values || !writer->columns)
+    if (!writer->aggrs || !writer->names || !writer->values || !writer->columns)
         return false;
     writer->format->add_time(&writer->time, page);
 
     bool failed = writer->time.failed;
 
-    for (uint32_t i = 0; i < shape->place_count && shape->aggregation != AGGREGATE_ALL; i++) {
-        writer->format->add_place(&writer->places[i], page, &shape->places[i]);
-        failed |= writer->places[i].failed;
+    for (uint32_t i = 0; i < shape->aggr_count && shape->aggregation != AGGREGATE_ALL; i++) {
+        writer->format->add_aggr_id(&writer->aggrs[i], page, &shape->aggr_ids[i]);
+        failed |= writer->aggrs[i].failed;
     }
     for (uint32_t i = 0; i < shape->column_count; i++) {
         struct buffer *names = &writer->names[(size_t)i * 2];
@@ -82,16 +82,16 @@ static void free_buffers(struct buffer *buffers, size_t count)
     free(buffers);
 }
 
-static void write_line(struct line_writer *writer, size_t place, size_t column)
+static void write_line(struct line_writer *writer, size_t aggr, size_t column)
 {
     const struct view_shape *shape = writer->page->shape;
-    const struct view_value *value = &writer->values[place * shape->column_count + column];
+    const struct view_value *value = &writer->values[aggr * shape->column_count + column];
     const struct line_parts parts = {
         .page = writer->page,
         .column = &shape->columns[column],
         .value = value,
         .time = &writer->time,
-        .place = &writer->places[place],
+        .aggr = &writer->aggrs[aggr],
         .name = &writer->names[column * 2 + value->user_only],
         .row = &writer->row,
     };
@@ -110,20 +110,20 @@ static void write_row(struct line_writer *writer, const struct view_row *row)
     buffer_truncate(&writer->row, 0);
     writer->format->add_row(&writer->row, writer->page, row);
     writer->stream->text.failed |= writer->row.failed;
-    for (uint32_t place = 0; place < shape->place_count; place++)
-        view_read_first(writer->page->view, row, place, needed,
-                        &writer->values[(size_t)place * shape->column_count]);
-    /* perf's order: CPUs within an event, but events within any larger place. */
+    for (uint32_t aggr = 0; aggr < shape->aggr_count; aggr++)
+        view_read_first(writer->page->view, row, aggr, needed,
+                        &writer->values[(size_t)aggr * shape->column_count]);
+    /* perf's order: CPUs within an event, but events within any larger aggregation. */
     if (shape->aggregation == AGGREGATE_CPU) {
         for (uint32_t i = 0; i < writer->column_count; i++) {
-            for (uint32_t place = 0; place < shape->place_count; place++)
-                write_line(writer, place, writer->columns[i]);
+            for (uint32_t aggr = 0; aggr < shape->aggr_count; aggr++)
+                write_line(writer, aggr, writer->columns[i]);
         }
         return;
     }
-    for (uint32_t place = 0; place < shape->place_count; place++) {
+    for (uint32_t aggr = 0; aggr < shape->aggr_count; aggr++) {
         for (uint32_t i = 0; i < writer->column_count; i++)
-            write_line(writer, place, writer->columns[i]);
+            write_line(writer, aggr, writer->columns[i]);
     }
 }
 
@@ -139,7 +139,7 @@ void lines_write(struct stream *stream, const struct page *page, const struct li
     }
     buffer_free(&writer.time);
     buffer_free(&writer.row);
-    free_buffers(writer.places, page->shape->place_count);
+    free_buffers(writer.aggrs, page->shape->aggr_count);
     free_buffers(writer.names, (size_t)page->shape->column_count * 2);
     free(writer.values);
     free(writer.columns);

@@ -48,7 +48,7 @@ static void set_remark(struct list *list, const struct view_column *column,
         buffer_add_text(remark, value_reason_text(value->reason));
     if (!value_has_number(value))
         return;
-    if (list->table->page->window->runs > 1 && column->additive)
+    if (list->table->page->period->runs > 1 && column->additive)
         buffer_printf(remark, "± %.2f%%", value->deviation);
     if (value->status == VALUE_SCALED) {
         char share[NUMBER_TEXT_LIMIT + 1];

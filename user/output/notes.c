@@ -63,9 +63,9 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-void notes_add_health(struct buffer *out, const struct view_window *window)
+void notes_add_health(struct buffer *out, const struct view_period *period)
 {
-    const struct count_health *health = &window->health;
+    const struct count_health *health = &period->health;
 
     if (health->overflow_slices > 0)
         buffer_printf(out,

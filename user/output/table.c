@@ -68,8 +68,8 @@ static void add_subject(struct buffer *out, const struct page *page)
         buffer_add_escaped(out, page->options->subject, ESCAPE_FOR_TERMINAL);
         return;
     }
-    for (uint32_t i = 0; i < shape->place_count; i++)
-        cpus += shape->places[i].cpu_count;
+    for (uint32_t i = 0; i < shape->aggr_count; i++)
+        cpus += shape->aggr_ids[i].cpu_count;
     buffer_printf(out, "%u CPU%s", cpus, cpus == 1 ? "" : "s");
     if (shape->by_cgroup)
         buffer_printf(out, ", by %s", grouping_name(shape->grouping));
@@ -80,9 +80,9 @@ static void add_subject(struct buffer *out, const struct page *page)
 static void write_title(const struct table *table)
 {
     const struct page *page = table->page;
-    const struct view_window *window = page->window;
+    const struct view_period *period = page->period;
     const double seconds =
-        (double)window->active_ns / NS_PER_SECOND / (window->runs ? window->runs : 1);
+        (double)period->active_ns / NS_PER_SECOND / (period->runs ? period->runs : 1);
     const int decimals = seconds < 0.1 ? 6 : 3;
     struct buffer title = {0};
 
@@ -90,10 +90,10 @@ static void write_title(const struct table *table)
         buffer_printf(&title, "Summary of %.3f s: ", seconds);
     else if (page->options->intervals)
         buffer_printf(&title, "At %.3f s, for the last %.3f s: ",
-                      (double)(window->end_ns - window->origin_ns) / NS_PER_SECOND, seconds);
-    else if (window->runs > 1)
-        buffer_printf(&title, "Mean of %u runs of %.*f s ± %.2f%%: ", window->runs, decimals,
-                      seconds, window->deviation);
+                      (double)(period->end_ns - period->origin_ns) / NS_PER_SECOND, seconds);
+    else if (period->runs > 1)
+        buffer_printf(&title, "Mean of %u runs of %.*f s ± %.2f%%: ", period->runs, decimals,
+                      seconds, period->deviation);
     else
         buffer_printf(&title, "Counted for %.*f s: ", decimals, seconds);
     add_subject(&title, page);
@@ -160,7 +160,7 @@ static void write_explanations(const struct table *table, bool *set_apart)
     buffer_add_text(&lines, buffer_text(&table->remarks));
     if (table->page->shape->grouping != GROUP_BY_NOTHING)
         explain_grouping(&lines, table->page);
-    if (table->page->window->partial)
+    if (table->page->period->partial)
         buffer_add_text(&lines, "only a part of the cgroup tree is in sight: / is not the host\n");
     notes_add_plan(&lines, table->page->shape);
     write_note_lines(table, &lines, true, set_apart);
@@ -168,13 +168,13 @@ static void write_explanations(const struct table *table, bool *set_apart)
 
 static void write_health(const struct table *table, bool *set_apart)
 {
-    const struct view_window *window = table->page->window;
+    const struct view_period *period = table->page->period;
     struct buffer lines = {0};
 
-    if (window->covered_ns < window->active_ns)
+    if (period->covered_ns < period->active_ns)
         buffer_printf(&lines, "to stay within the budget, counts were taken %.3g%% of the time\n",
-                      100 * (double)window->covered_ns / (double)window->active_ns);
-    notes_add_health(&lines, window);
+                      100 * (double)period->covered_ns / (double)period->active_ns);
+    notes_add_health(&lines, period);
     write_note_lines(table, &lines, false, set_apart);
 }
 

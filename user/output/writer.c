@@ -61,11 +61,11 @@ static int write_table(struct writer *writer, const struct page *page, struct er
     return 0;
 }
 
-static void log_health(struct writer *writer, const struct view_window *window)
+static void log_health(struct writer *writer, const struct view_period *period)
 {
     struct buffer lines = {0};
 
-    notes_add_health(&lines, window);
+    notes_add_health(&lines, period);
     for (char *rest = lines.bytes, *line; (line = strsep(&rest, "\n")) && *line;)
         log_printf(writer->options.log, LOG_LEVEL_WARNING, "%s", line);
     buffer_free_scratch(&lines, &writer->stream.text);
@@ -74,7 +74,7 @@ static void log_health(struct writer *writer, const struct view_window *window)
 static void write_lines(struct writer *writer, const struct page *page)
 {
     if (!page->summary)
-        log_health(writer, page->window);
+        log_health(writer, page->period);
     if (writer->options.format == FORMAT_JSON)
         lines_write(&writer->stream, page, &json_format);
     else if (writer->options.metric_only)
@@ -89,7 +89,7 @@ static int write_page(struct writer *writer, struct view *view, bool summary, st
         .options = &writer->options,
         .view = view,
         .shape = view_shape(view),
-        .window = view_window(view),
+        .period = view_period(view),
         .summary = summary,
         .first = !writer->has_written,
     };
@@ -101,10 +101,10 @@ static int write_page(struct writer *writer, struct view *view, bool summary, st
         write_lines(writer, &page);
     if (result < 0)
         return result;
-    if (page.window->health.missed_switches > 0 && !summary)
+    if (page.period->health.missed_switches > 0 && !summary)
         log_printf(writer->options.log, LOG_LEVEL_DEBUG,
                    "the kernel did not run the hook for %" PRIu64 " context switches",
-                   page.window->health.missed_switches);
+                   page.period->health.missed_switches);
     writer->has_written = true;
     result = stream_flush(&writer->stream);
     if (result == -ENOMEM)

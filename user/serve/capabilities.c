@@ -1,4 +1,4 @@
-#include "serve/capabilities.h"
+#include "serve/exporter.h"
 
 #include <linux/perf_event.h>
 #include <stdbool.h>

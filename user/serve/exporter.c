@@ -1,52 +1,33 @@
-#include "serve/exporter.h"
-
 #include <malloc.h>
 #include <sys/param.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "plan/plan.h"
-#include "serve/health.h"
 #include "serve/http/http.h"
-#include "serve/ledger.h"
-#include "serve/recycle.h"
+#include "serve/internal.h"
 
 struct exporter {
     struct exporter_options options;
     struct utsname host;
     struct http_server *http;
-    struct series *series;
-    struct ledger *ledger;           /* or NULL */
-    const struct snapshot *snapshot; /* the one that was last taken */
+    struct store store;
+    struct series series;
+    struct ledger *ledger; /* or NULL */
     struct buffer page;
     uint64_t pages;
     uint64_t window_due_ns, checkpoint_due_ns;
     uint64_t rested_ns; /* no page is made before this */
-    bool told_of_folding;
 };
 
 static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
 {
     struct exporter *exporter = context;
-    const struct exporter_options *options = &exporter->options;
-    const struct series_options series = {options->view, options->max_series, options->linger_ns};
-    int result = exporter->series ? 0 : series_new(&exporter->series, &series, snapshot, err);
+    const int result = store_add(&exporter->store, snapshot, err);
 
-    exporter->snapshot = snapshot;
     if (result == 0 && exporter->ledger)
-        result = ledger_add(exporter->ledger, snapshot, err);
-    if (result == 0)
-        result = series_add(exporter->series, exporter->snapshot, err);
-    if (result == 0 && series_report(exporter->series).window->folded > 0 &&
-        !exporter->told_of_folding) {
-        log_printf(exporter->options.log, LOG_LEVEL_WARNING,
-                   "--max-series %u is reached: further cgroups stay in their ancestors' counts, "
-                   "and cgtally_folded_cgroups says how many",
-                   exporter->options.max_series);
-        exporter->told_of_folding = true;
-    }
-    return result;
+        ledger_add(exporter->ledger, snapshot);
+    return result < 0 ? result : series_add(&exporter->series, snapshot, err);
 }
 
 static int take_snapshot(struct exporter *exporter, struct error *err)
@@ -77,10 +58,13 @@ static void tell_of_unsupported(const struct exporter_options *options)
 static int start(struct exporter *exporter, struct error *err)
 {
     const struct exporter_options *options = &exporter->options;
-    const struct ledger_options ledger = {options->view, options->ledger, exporter->host.nodename,
-                                          options->log};
-    int result = options->ledger ? ledger_open(&exporter->ledger, &ledger, err) : 0;
+    const struct ledger_options ledger = {&exporter->store, options->ledger,
+                                          exporter->host.nodename, options->log};
+    int result = store_open(&exporter->store, &options->view, err);
 
+    exporter->series = (struct series){&exporter->store, .options = options};
+    if (result == 0 && options->ledger)
+        result = ledger_open(&exporter->ledger, &ledger, err);
     options->feed->sink = (struct feed_sink){add_snapshot, exporter};
     if (result == 0)
         result = feed_enable(options->feed, NULL, true, err);
@@ -88,9 +72,9 @@ static int start(struct exporter *exporter, struct error *err)
         result = take_snapshot(exporter, err);
     if (result < 0)
         return result;
-    exporter->window_due_ns = exporter->snapshot->end_ns + options->window_ns;
+    exporter->window_due_ns = clock_now_ns() + options->window_ns;
     exporter->checkpoint_due_ns = exporter->ledger && options->checkpoint_ns
-                                      ? exporter->snapshot->end_ns + options->checkpoint_ns
+                                      ? clock_now_ns() + options->checkpoint_ns
                                       : TIME_NEVER;
     tell_of_unsupported(options);
     return 0;
@@ -106,7 +90,6 @@ int exporter_open(struct exporter **out, const struct exporter_options *options,
         return error_no_memory(err);
     }
     exporter->options = *options;
-    exporter->options.view.incarnations = true;
     uname(&exporter->host);
 
     int result = http_open(&exporter->http, listen_fd, err);
@@ -153,12 +136,13 @@ static void answer(struct exporter *exporter, enum exposition format, uint64_t b
     struct buffer *page = &exporter->page;
     struct error err;
 
-    page->failed |= series_write(exporter->series, format, page, &err) < 0;
+    page->failed |= series_write(&exporter->series, format, page, &err) < 0;
 
     const struct health health = {
         .source = collector_source_name(exporter->options.feed->collector),
         .hook = collector_hook_name(exporter->options.feed->collector),
-        .series = series_report(exporter->series),
+        .period = view_period(exporter->store.cgroups),
+        .series = exporter->series.report,
         .max_series = exporter->options.max_series,
         .budget_percent = exporter->options.budget_percent,
         .pages = ++exporter->pages,
@@ -213,9 +197,9 @@ int exporter_work(struct exporter *exporter, struct error *err)
     if (exporter->ledger && now_ns >= ledger_deadline(exporter->ledger))
         ledger_retry(exporter->ledger);
     if (result == 0 && checkpoint)
-        result = ledger_checkpoint(exporter->ledger, exporter->snapshot, err);
+        result = ledger_checkpoint(exporter->ledger, err);
     if (result == 0 && window) {
-        result = series_end_window(exporter->series, err);
+        result = series_end_window(&exporter->series, err);
         /* The C library would keep what a burst of cgroups has left behind. */
         malloc_trim(0);
     }
@@ -237,7 +221,7 @@ int exporter_shut_down(struct exporter *exporter, struct error *err)
 
     const int result = take_snapshot(exporter, err);
 
-    return result < 0 ? result : ledger_shut_down(exporter->ledger, exporter->snapshot, err);
+    return result < 0 ? result : ledger_shut_down(exporter->ledger, err);
 }
 
 void exporter_close(struct exporter *exporter)
@@ -246,7 +230,8 @@ void exporter_close(struct exporter *exporter)
         return;
     http_close(exporter->http);
     ledger_close(exporter->ledger);
-    series_free(exporter->series);
+    series_free(&exporter->series);
+    store_close(&exporter->store);
     buffer_free(&exporter->page);
     free(exporter);
 }

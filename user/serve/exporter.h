@@ -40,3 +40,9 @@ int exporter_shut_down(struct exporter *exporter, struct error *err);
 
 /* NULL is allowed. */
 void exporter_close(struct exporter *exporter);
+
+/*
+ * Keeps what reopening counters after hotplug, a budget's windows and reading other users' runtime
+ * files need. Capabilities belong to a thread: call it while there is only one.
+ */
+int capabilities_drop_unneeded(struct error *err);

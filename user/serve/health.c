@@ -1,6 +1,5 @@
-#include "serve/health.h"
-
 #include "base/clock.h"
+#include "serve/internal.h"
 
 struct page {
     struct buffer *text;
@@ -22,40 +21,40 @@ static double seconds(uint64_t ns)
 static void add_counting(struct page page, const struct health *health)
 {
     static const struct prometheus_family info = {"cgtally_info", "How the counts are taken."};
-    const struct view_window *window = health->series.window;
+    const struct view_period *period = health->period;
 
     prometheus_add_family(page.text, page.format, &info);
     buffer_printf(page.text, "%s{version=\"%s\",source=\"%s\",hook=\"%s\"} 1\n", info.name,
                   CGTALLY_VERSION, health->source, health->hook);
-    add(page, "cgtally_switches_total", (double)window->health.switches,
+    add(page, "cgtally_switches_total", (double)period->health.switches,
         "Context switches that the hook handled.");
-    add(page, "cgtally_cgroup_switches_total", (double)window->health.charges,
+    add(page, "cgtally_cgroup_switches_total", (double)period->health.charges,
         "Those of them that changed cgroup, so that the counters were read.");
-    add(page, "cgtally_missed_switches_total", (double)window->health.missed_switches,
+    add(page, "cgtally_missed_switches_total", (double)period->health.missed_switches,
         "Context switches for which the kernel did not run the hook.");
-    add(page, "cgtally_overflow_slices_total", (double)window->health.overflow_slices,
+    add(page, "cgtally_overflow_slices_total", (double)period->health.overflow_slices,
         "Slices of time that found no room in the kernel and are only in the root's count.");
-    add(page, "cgtally_lost_names_total", (double)window->health.lost_names,
+    add(page, "cgtally_lost_names_total", (double)period->health.lost_names,
         "Births and deaths of cgroups that were not heard of.");
-    add(page, "cgtally_failed_reads_total", (double)window->health.failed_reads,
+    add(page, "cgtally_failed_reads_total", (double)period->health.failed_reads,
         "Reads of a counter that failed, each leaving some totals incomplete.");
-    add(page, "cgtally_overhead_seconds_total", seconds(window->health.overhead_ns),
+    add(page, "cgtally_overhead_seconds_total", seconds(period->health.overhead_ns),
         "Estimated CPU time that the hook added to context switches.");
     add(page, "cgtally_cpu_seconds_total", seconds(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)),
         "CPU time of the exporter itself.");
-    add(page, "cgtally_active_seconds_total", seconds(window->active_ns),
+    add(page, "cgtally_active_seconds_total", seconds(period->active_ns),
         "Time that the counts stand for.");
-    add(page, "cgtally_covered_seconds_total", seconds(window->covered_ns),
+    add(page, "cgtally_covered_seconds_total", seconds(period->covered_ns),
         "The part of that time in which counts were taken; less only under a budget.");
     add(page, "cgtally_coverage_ratio",
-        window->covered_ns < window->active_ns
-            ? seconds(window->covered_ns) / seconds(window->active_ns)
+        period->covered_ns < period->active_ns
+            ? seconds(period->covered_ns) / seconds(period->active_ns)
             : 1,
         "The share of the time since the start in which counts were taken.");
     if (health->budget_percent > 0)
         add(page, "cgtally_budget_ratio", health->budget_percent / 100,
             "The most CPU time that counting may take.");
-    add(page, "cgtally_partial_tree", window->partial,
+    add(page, "cgtally_partial_tree", period->partial,
         "1 if only a part of the cgroup tree is in sight, so that / is not the host.");
 }
 
@@ -65,7 +64,7 @@ static void add_serving(struct page page, const struct health *health)
 
     add(page, "cgtally_cgroups", (double)series->living, "Living cgroups on this page.");
     add(page, "cgtally_dead_cgroups", (double)series->dead, "Removed cgroups still on this page.");
-    add(page, "cgtally_folded_cgroups", (double)series->window->folded,
+    add(page, "cgtally_folded_cgroups", (double)series->folded,
         "Cgroups that --max-series leaves only in their ancestors' counts.");
     add(page, "cgtally_series", (double)series->series, "Series named container_perf_ here.");
     add(page, "cgtally_series_limit", health->max_series, "The most that there may be.");

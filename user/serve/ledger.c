@@ -1,5 +1,3 @@
-#include "serve/ledger.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -9,7 +7,7 @@
 #include "base/clock.h"
 #include "cgroup/identity.h"
 #include "output/json_writer.h"
-#include "serve/columns.h"
+#include "serve/internal.h"
 
 #define LINE_START "{\"version\":1,"
 
@@ -27,7 +25,7 @@ enum ledger_entry {
 
 struct ledger {
     struct ledger_options options;
-    struct view *view;
+    struct view *view; /* the store's */
     struct line_file file;
     struct buffer line;
     struct json_writer json; /* into `line` */
@@ -41,27 +39,25 @@ struct ledger {
 
 static void choose_columns(struct ledger *ledger)
 {
-    const struct plan *plan = ledger->options.view.plan;
+    const struct plan *plan = ledger->options.store->plan;
     const struct view_shape *shape = view_shape(ledger->view);
 
     for (uint32_t i = 0; i < shape->column_count; i++) {
-        ledger->exported[i] =
-            !shape->columns[i].host_level &&
-            (i < plan->event_count ? shape->columns[i].additive && event_is_exported(plan, i)
-                                   : metric_is_exported(plan, i - plan->event_count));
+        ledger->exported[i] = !shape->columns[i].host_level && column_is_exported(plan, i) &&
+                              (i >= plan->event_count || shape->columns[i].additive);
     }
 }
 
 int ledger_open(struct ledger **out, const struct ledger_options *options, struct error *err)
 {
     const size_t columns =
-        (size_t)options->view.plan->event_count + options->view.plan->metric_count;
+        (size_t)options->store->plan->event_count + options->store->plan->metric_count;
     struct ledger *ledger = calloc(1, sizeof(*ledger) + columns * sizeof(*ledger->values));
 
     if (!ledger)
         return error_no_memory(err);
     ledger->options = *options;
-    ledger->options.view.aggregation = AGGREGATE_ALL;
+    ledger->view = options->store->cgroups;
     ledger->file = (struct line_file){options->path, LINE_START, BACKLOG_LIMIT, .fd = -1};
     ledger->retry_ns = TIME_NEVER;
     ledger->exported = calloc(columns, sizeof(*ledger->exported));
@@ -69,11 +65,9 @@ int ledger_open(struct ledger **out, const struct ledger_options *options, struc
     if (getrandom(&ledger->run, sizeof(ledger->run), GRND_NONBLOCK) < 0)
         ledger->run = clock_read_ns(CLOCK_REALTIME);
 
-    int result = ledger->exported ? view_new(&ledger->view, &ledger->options.view, err)
-                                  : error_no_memory(err);
+    const int result =
+        ledger->exported ? line_file_follow(&ledger->file, err) : error_no_memory(err);
 
-    if (result == 0)
-        result = line_file_follow(&ledger->file, err);
     if (result < 0) {
         ledger_close(ledger);
         return result;
@@ -84,10 +78,10 @@ int ledger_open(struct ledger **out, const struct ledger_options *options, struc
 }
 
 /* By the clock as it is now: one that was set meanwhile moves the start and the end alike. */
-static void add_date(struct json_writer *json, const char *key, const struct snapshot *snapshot,
+static void add_date(struct json_writer *json, const char *key, const struct view_period *period,
                      uint64_t ns)
 {
-    const struct timespec date = clock_timespec(snapshot->end_wall_ns - (snapshot->end_ns - ns));
+    const struct timespec date = clock_timespec(period->end_wall_ns - (period->end_ns - ns));
     struct tm parts = {0};
 
     gmtime_r(&date.tv_sec, &parts);
@@ -96,23 +90,9 @@ static void add_date(struct json_writer *json, const char *key, const struct sna
                      (int)(date.tv_nsec / 1000));
 }
 
-/* The nearest cgroup above that has lines too, and whose totals hold this one's. */
-static const struct cgroup *holder_of(const struct ledger *ledger, const struct snapshot *snapshot,
-                                      const struct view_row *row)
+static void add_names(struct ledger *ledger, const struct view_row *row)
 {
-    const struct cgroup *cgroup = cgroup_tree_find(snapshot->tree, row->id);
-
-    if (view_shape(ledger->view)->self)
-        return NULL;
-    while (cgroup && (cgroup = cgroup->parent) && !view_find(ledger->view, cgroup->id))
-        ;
-    return cgroup;
-}
-
-static void add_names(struct ledger *ledger, const struct snapshot *snapshot,
-                      const struct view_row *row)
-{
-    const struct cgroup *holder = holder_of(ledger, snapshot, row);
+    const struct view_row *holder = view_shape(ledger->view)->self ? NULL : view_holder(row);
     struct json_writer *json = &ledger->json;
 
     json_put_string(json, "host", ledger->options.host);
@@ -120,7 +100,7 @@ static void add_names(struct ledger *ledger, const struct snapshot *snapshot,
     json_put_unsigned(json, "cgroup_id", row->id);
     json_put_string(json, "cgroup", row->name);
     if (holder)
-        json_put_string(json, "within", holder->path);
+        json_put_string(json, "within", holder->name);
     if (!row->identity)
         return;
     json_put_string(json, "kind", identity_kind_name(row->identity->kind));
@@ -130,17 +110,17 @@ static void add_names(struct ledger *ledger, const struct snapshot *snapshot,
     }
 }
 
-static void add_life(struct ledger *ledger, const struct snapshot *snapshot,
-                     const struct view_row *row, enum ledger_entry entry)
+static void add_life(struct ledger *ledger, const struct view_row *row, enum ledger_entry entry)
 {
+    const struct view_period *period = view_period(ledger->view);
     const bool seen_born = row->whole_life && row->born_ns >= ledger->since_ns;
     const uint64_t start_ns = MAX(row->born_ns, ledger->since_ns);
-    const uint64_t last_ns = entry == LEDGER_END ? row->died_ns : snapshot->end_ns;
+    const uint64_t last_ns = entry == LEDGER_END ? row->died_ns : period->end_ns;
     const uint64_t end_ns = MAX(last_ns, start_ns);
     struct json_writer *json = &ledger->json;
 
-    add_date(json, "start", snapshot, start_ns);
-    add_date(json, "end", snapshot, end_ns);
+    add_date(json, "start", period, start_ns);
+    add_date(json, "end", period, end_ns);
     json_put_double(json, "seconds", "%.6f", (double)(end_ns - start_ns) / (double)NS_PER_SECOND);
     json_put_bool(json, "whole_life", seen_born && entry == LEDGER_END);
     json_put_double(json, "coverage", "%.6g", view_coverage(ledger->view, row));
@@ -204,8 +184,7 @@ static void flush_unless_failing(struct ledger *ledger)
         flush(ledger);
 }
 
-static void add_line(struct ledger *ledger, const struct snapshot *snapshot,
-                     const struct view_row *row, enum ledger_entry entry)
+static void add_line(struct ledger *ledger, const struct view_row *row, enum ledger_entry entry)
 {
     static const char *const types[] = {"end", "shutdown", "checkpoint"};
     struct buffer *line = &ledger->line;
@@ -219,9 +198,10 @@ static void add_line(struct ledger *ledger, const struct snapshot *snapshot,
     json_open_object(&ledger->json, NULL);
     json_put_unsigned(&ledger->json, "version", 1);
     json_put_string(&ledger->json, "type", types[entry]);
-    add_names(ledger, snapshot, row);
-    add_life(ledger, snapshot, row, entry);
-    view_read(ledger->view, row, 0, ledger->values);
+    add_names(ledger, row);
+    add_life(ledger, row, entry);
+    view_query(ledger->view, (struct view_query){row, AGGR_WHOLE, .since = BASELINE_LEDGER},
+               view_shape(ledger->view)->column_count, ledger->values);
     /* A key of its own, so that whoever sums "totals" cannot count a checkpoint by mistake. */
     add_part(ledger, entry == LEDGER_CHECKPOINT ? "so_far" : "totals", PART_COUNTS);
     add_part(ledger, "status", PART_STATUS);
@@ -232,13 +212,8 @@ static void add_line(struct ledger *ledger, const struct snapshot *snapshot,
         flush_unless_failing(ledger);
 }
 
-int ledger_add(struct ledger *ledger, const struct snapshot *snapshot, struct error *err)
+void ledger_add(struct ledger *ledger, const struct snapshot *snapshot)
 {
-    const int result = view_add(ledger->view, snapshot, err);
-
-    if (result < 0)
-        return result;
-
     const struct view_rows retired = view_retired(ledger->view);
 
     if (!ledger->since_ns)
@@ -246,16 +221,11 @@ int ledger_add(struct ledger *ledger, const struct snapshot *snapshot, struct er
     if (snapshot->health.overflow_slices > 0)
         ledger->overflow_ns = snapshot->end_ns;
     for (size_t i = 0; i < retired.count; i++)
-        add_line(ledger, snapshot, retired.items[i], LEDGER_END);
-    /* Only now, since a child's line names its parent. */
-    for (size_t i = 0; i < retired.count; i++)
-        view_drop(ledger->view, retired.items[i]);
+        add_line(ledger, retired.items[i], LEDGER_END);
     flush_unless_failing(ledger);
-    return 0;
 }
 
-static int add_living(struct ledger *ledger, const struct snapshot *snapshot,
-                      enum ledger_entry entry, struct error *err)
+static int add_living(struct ledger *ledger, enum ledger_entry entry, struct error *err)
 {
     struct view_rows rows;
     const int result = view_rows(ledger->view, &rows, err);
@@ -264,13 +234,13 @@ static int add_living(struct ledger *ledger, const struct snapshot *snapshot,
         const struct view_row *row = rows.items[i];
         const bool ended = row->died_ns && entry == LEDGER_SHUTDOWN;
 
-        if (row->kind == ROW_CGROUP)
-            add_line(ledger, snapshot, row, ended ? LEDGER_END : entry);
+        if (row->kind == ROW_CGROUP && !row->retired)
+            add_line(ledger, row, ended ? LEDGER_END : entry);
     }
     return result;
 }
 
-int ledger_checkpoint(struct ledger *ledger, const struct snapshot *snapshot, struct error *err)
+int ledger_checkpoint(struct ledger *ledger, struct error *err)
 {
     struct error unsynced;
 
@@ -278,7 +248,7 @@ int ledger_checkpoint(struct ledger *ledger, const struct snapshot *snapshot, st
     if (ledger->retry_ns != TIME_NEVER)
         return 0;
 
-    const int result = add_living(ledger, snapshot, LEDGER_CHECKPOINT, err);
+    const int result = add_living(ledger, LEDGER_CHECKPOINT, err);
 
     flush_unless_failing(ledger);
     if (line_file_sync(&ledger->file, &unsynced) < 0)
@@ -286,13 +256,13 @@ int ledger_checkpoint(struct ledger *ledger, const struct snapshot *snapshot, st
     return result;
 }
 
-int ledger_shut_down(struct ledger *ledger, const struct snapshot *snapshot, struct error *err)
+int ledger_shut_down(struct ledger *ledger, struct error *err)
 {
     struct line_file *file = &ledger->file;
 
     ledger_retry(ledger);
 
-    int result = add_living(ledger, snapshot, LEDGER_SHUTDOWN, err);
+    int result = add_living(ledger, LEDGER_SHUTDOWN, err);
 
     if (result == 0)
         result = line_file_flush(file, err);
@@ -330,7 +300,6 @@ void ledger_close(struct ledger *ledger)
 {
     if (!ledger)
         return;
-    view_free(ledger->view);
     line_file_close(&ledger->file);
     buffer_free(&ledger->line);
     free(ledger->exported);

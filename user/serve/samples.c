@@ -1,18 +1,15 @@
-#include "serve/samples.h"
-
 #include <math.h>
 #include <string.h>
 
 #include "cgroup/identity.h"
-#include "serve/columns.h"
-#include "serve/recycle.h"
+#include "serve/internal.h"
 
 enum family {
     FAMILY_TOTAL,
     FAMILY_RATIO,
     FAMILY_UNCORE_TOTAL,
     FAMILY_UNCORE_RATIO,
-    FAMILY_LEVEL,
+    FAMILY_GAUGE,
     FAMILY_METRIC,
     FAMILY_COUNT,
 };
@@ -26,7 +23,7 @@ static const struct prometheus_family families[FAMILY_COUNT] = {
                              "Events counted by one uncore PMU, corrected for multiplexing."},
     [FAMILY_UNCORE_RATIO] = {"container_perf_uncore_events_scaling_ratio",
                              "The share of the time in which the uncore event was really counted."},
-    [FAMILY_LEVEL] = {"container_perf_level",
+    [FAMILY_GAUGE] = {"container_perf_level",
                       "The latest value of an event that is a level or a constant, not a total."},
     [FAMILY_METRIC] = {"container_perf_metric", "A metric over the last whole window."},
 };
@@ -36,7 +33,7 @@ struct samples {
     /* For each event, then each metric: its labels and the closing brace; empty if not shown. */
     struct buffer *column_labels;
     struct view_value *values;
-    struct buffer row_labels; /* of the row and place at hand */
+    struct buffer row_labels; /* of the row and aggregation id at hand */
     struct buffer lines[FAMILY_COUNT];
     uint64_t count;
     bool failed;
@@ -61,12 +58,10 @@ static void label_uncore_event(struct buffer *labels, const char *name, const ch
 
 static void label_column(struct buffer *labels, const struct plan *plan, uint32_t column)
 {
-    if (column >= plan->event_count) {
-        if (!metric_is_exported(plan, column - plan->event_count))
-            return;
-        prometheus_add_label(labels, "metric", plan->metrics[column - plan->event_count].name);
-    } else if (!event_is_exported(plan, column)) {
+    if (!column_is_exported(plan, column))
         return;
+    if (column >= plan->event_count) {
+        prometheus_add_label(labels, "metric", plan->metrics[column - plan->event_count].name);
     } else if (plan->events[column].host_only) {
         label_uncore_event(labels, plan->events[column].name,
                            plan->counters[plan->events[column].counters[0]].key.pmu);
@@ -124,12 +119,13 @@ static double scaling_ratio(const struct view_value *value)
 }
 
 static void add_events(struct samples *samples, const struct view *view, const struct view_row *row,
-                       uint32_t place)
+                       uint32_t aggr)
 {
     const struct view_column *columns = view_shape(view)->columns;
     const bool uncore = row->kind == ROW_HOST;
 
-    view_read_first(view, row, place, samples->plan->event_count, samples->values);
+    view_query(view, (struct view_query){row, aggr, .since = BASELINE_SERIES},
+               samples->plan->event_count, samples->values);
     for (uint32_t i = 0; i < samples->plan->event_count; i++) {
         const struct view_value *value = &samples->values[i];
         const bool counted = value_has_number(value);
@@ -140,7 +136,7 @@ static void add_events(struct samples *samples, const struct view *view, const s
         if (samples->column_labels[i].length == 0)
             continue;
         if (counted && !columns[i].additive)
-            prometheus_end_count(begin_sample(samples, FAMILY_LEVEL, i), value->count);
+            prometheus_end_count(begin_sample(samples, FAMILY_GAUGE, i), value->count);
         if (counted && columns[i].additive)
             prometheus_end_count(
                 begin_sample(samples, uncore ? FAMILY_UNCORE_TOTAL : FAMILY_TOTAL, i),
@@ -193,14 +189,14 @@ static const char *label_of(const struct view_row *row, enum identity_field fiel
 }
 
 /* Replaces the labels after the first `kept` bytes. */
-static void label_place(struct samples *samples, size_t kept, const struct view_shape *shape,
-                        uint32_t place)
+static void label_aggr(struct samples *samples, size_t kept, const struct view_shape *shape,
+                       uint32_t aggr)
 {
     buffer_truncate(&samples->row_labels, kept);
     if (shape->aggregation != AGGREGATE_ALL)
         buffer_printf(&samples->row_labels, "%s%s=\"%u\"", kept ? "," : "",
                       shape->aggregation == AGGREGATE_CPU ? "cpu" : "socket",
-                      shape->places[place].id);
+                      shape->aggr_ids[aggr].id);
 }
 
 static void label_path(struct samples *samples, const char *path)
@@ -224,19 +220,18 @@ void samples_add_cgroup(struct samples *samples, const struct view *view,
 
     const size_t shared = samples->row_labels.length;
 
-    for (uint32_t place = 0; place < shape->place_count; place++) {
-        label_place(samples, shared, shape, place);
-        add_events(samples, view, row, place);
-        add_metrics(samples, gauges_find(gauges, row->id, place));
+    for (uint32_t aggr = 0; aggr < shape->aggr_count; aggr++) {
+        label_aggr(samples, shared, shape, aggr);
+        add_events(samples, view, row, aggr);
+        add_metrics(samples, gauges_find(gauges, row->id, aggr));
     }
 }
 
-void samples_add_uncore(struct samples *samples, const struct view *view,
-                        const struct view_row *row)
+void samples_add_uncore(struct samples *samples, const struct view *view)
 {
-    for (uint32_t place = 0; place < view_shape(view)->place_count; place++) {
-        label_place(samples, 0, view_shape(view), place);
-        add_events(samples, view, row, place);
+    for (uint32_t aggr = 0; aggr < view_shape(view)->aggr_count; aggr++) {
+        label_aggr(samples, 0, view_shape(view), aggr);
+        add_events(samples, view, view_fixed_row(view, ROW_HOST), aggr);
     }
 }
 
@@ -247,9 +242,9 @@ void samples_add_host_metrics(struct samples *samples, const struct view_shape *
 
     const size_t shared = samples->row_labels.length;
 
-    for (uint32_t place = 0; place < shape->place_count; place++) {
-        label_place(samples, shared, shape, place);
-        add_metrics(samples, gauges_find(gauges, GAUGES_OF_HOST, place));
+    for (uint32_t aggr = 0; aggr < shape->aggr_count; aggr++) {
+        label_aggr(samples, shared, shape, aggr);
+        add_metrics(samples, gauges_find(gauges, GAUGES_OF_HOST, aggr));
     }
 }
 

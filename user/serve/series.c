@@ -1,24 +1,15 @@
-#include "serve/series.h"
-
 #include <inttypes.h>
 #include <string.h>
 
-#include "serve/columns.h"
-#include "serve/gauges.h"
-#include "serve/samples.h"
+#include "serve/internal.h"
 
-struct series {
-    struct view *totals;
-    struct selection *root_only;
-    struct view *sockets; /* NULL without uncore events */
-    struct gauges *gauges;
-    struct samples *samples;
-    uint64_t linger_ns;
-    bool has_whole_window;
-    struct series_report report;
+enum {
+    /* Rows are listed, and dead ones dropped, for each page and window, and after this many deaths.
+     */
+    DEATHS_PER_LISTING = 4096,
 };
 
-/* The most series that one place of one row can have. */
+/* The most series that one aggregation id of one row can have. */
 struct series_cost {
     uint64_t cgroup, host, socket;
 };
@@ -40,27 +31,18 @@ static struct series_cost cost_of(const struct plan *plan, const struct snapshot
         const struct plan_event *event = &plan->events[i];
 
         /* A total and its scaling ratio. */
-        if (event_is_exported(plan, i) &&
+        if (column_is_exported(plan, i) &&
             is_supported(snapshot, event->counters, event->counter_count))
             *(event->host_only ? &cost.socket : &cost.cgroup) += 2;
     }
     for (uint32_t i = 0; i < plan->metric_count; i++)
-        *(plan->metrics[i].host_level ? &cost.host : &cost.cgroup) += metric_is_exported(plan, i);
+        *(plan->metrics[i].host_level ? &cost.host : &cost.cgroup) +=
+            column_is_exported(plan, plan->event_count + i);
     return cost;
 }
 
-static int open_sockets(struct series *series, struct view_options options, struct error *err)
-{
-    const int result =
-        selection_new(&series->root_only, &(struct selection_options){.has_depth = true}, err);
-
-    options.selection = series->root_only;
-    options.aggregation = AGGREGATE_SOCKET;
-    return result < 0 ? result : view_new(&series->sockets, &options, err);
-}
-
 /* CPUs that are offline now may come, so each that the plan has is allowed for. */
-static uint64_t most_places(const struct view_options *options)
+static uint64_t most_aggr_ids(const struct view_options *options)
 {
     struct cpu_set cpus = {0};
 
@@ -69,62 +51,33 @@ static uint64_t most_places(const struct view_options *options)
     return options->aggregation == AGGREGATE_CPU ? cpu_set_count(&cpus) : 1;
 }
 
-static int open_totals(struct series *series, const struct series_options *options,
-                       struct series_cost cost, struct error *err)
+/* `first` is the first snapshot, which tells what is supported. */
+static int begin(struct series *series, const struct snapshot *first, struct error *err)
 {
-    const uint64_t places = most_places(&options->view);
-    const uint64_t sockets = series->sockets ? view_shape(series->sockets)->place_count : 0;
-    const uint64_t fixed = cost.host * places + cost.socket * sockets;
-    const uint64_t each = cost.cgroup * places;
-    struct view_options view = options->view;
+    const struct store *store = series->store;
+    const struct series_cost cost = cost_of(store->plan, first);
+    const uint32_t max_series = series->options->max_series;
+    const uint64_t aggrs = most_aggr_ids(&series->options->view);
+    const uint64_t sockets = store->sockets ? view_shape(store->sockets)->aggr_count : 0;
+    const uint64_t fixed = cost.host * aggrs + cost.socket * sockets;
+    const uint64_t each = cost.cgroup * aggrs;
 
-    if (options->max_series < fixed + each) {
-        const int result = error_input(err, "--max-series %u leaves no room for a single cgroup",
-                                       options->max_series);
-
+    if (max_series < fixed + each) {
+        error_set(err, ERROR_INPUT, 0, "--max-series %u leaves no room for a single cgroup",
+                  max_series);
         error_hint(err, "the least is %" PRIu64 ", and each further cgroup takes %" PRIu64,
                    fixed + each, each);
-        return result;
+        return -EINVAL;
     }
-    view.monotonic = true;
-    view.row_limit = each ? (options->max_series - fixed) / each : 0;
-    return view_new(&series->totals, &view, err);
+    series->row_limit = each ? (max_series - fixed) / each : SIZE_MAX;
+    series->window_start_ns = first->start_ns;
+    series->samples = samples_new(store->plan);
+    return series->samples ? 0 : error_no_memory(err);
 }
 
-int series_new(struct series **out, const struct series_options *options,
-               const struct snapshot *first, struct error *err)
+static bool is_shown(const struct series *series, const struct view_row *row)
 {
-    const struct plan *plan = options->view.plan;
-    const struct series_cost cost = cost_of(plan, first);
-    struct series *series = calloc(1, sizeof(*series));
-
-    if (!series)
-        return error_no_memory(err);
-    series->linger_ns = options->linger_ns;
-    series->samples = samples_new(plan);
-
-    int result = series->samples ? 0 : error_no_memory(err);
-
-    if (result == 0 && cost.socket > 0)
-        result = open_sockets(series, options->view, err);
-    if (result == 0)
-        result = open_totals(series, options, cost, err);
-    if (result == 0)
-        result = gauges_new(&series->gauges, &options->view, err);
-    if (result < 0)
-        series_free(series);
-    else
-        *out = series;
-    return result;
-}
-
-int series_add(struct series *series, const struct snapshot *snapshot, struct error *err)
-{
-    int result = view_add(series->totals, snapshot, err);
-
-    if (result == 0 && series->sockets)
-        result = view_add(series->sockets, snapshot, err);
-    return result < 0 ? result : gauges_add(series->gauges, snapshot, err);
+    return hash_map_get(&series->shown, row->id) != NULL;
 }
 
 /* The cgroups that have had one path are listed together, the newest last. */
@@ -134,88 +87,174 @@ static bool is_superseded(struct view_rows rows, size_t index)
            strcmp(rows.items[index]->name, rows.items[index + 1]->name) == 0;
 }
 
-/* Drops the dead rows whose time is up, and lists the others. */
-static int list_rows(struct series *series, struct view_rows *rows, struct error *err)
+static bool has_expired(const struct series *series, struct view_rows rows, size_t index)
 {
-    const uint64_t now_ns = view_window(series->totals)->end_ns;
-    const int result = view_rows(series->totals, rows, err);
+    const struct view_row *row = rows.items[index];
+    const uint64_t now_ns = view_period(series->store->cgroups)->end_ns;
+
+    return row->retired &&
+           (row->died_ns + series->options->linger_ns <= now_ns || is_superseded(rows, index));
+}
+
+static size_t depth_of(const struct view_row *row)
+{
+    size_t depth = 0;
+
+    for (const char *at = row->name; *at && at[1]; at++)
+        depth += *at == '/';
+    return depth;
+}
+
+static int compare_depths(const void *left, const void *right)
+{
+    const struct view_row *a = *(const struct view_row *const *)left;
+    const struct view_row *b = *(const struct view_row *const *)right;
+    const size_t a_depth = depth_of(a), b_depth = depth_of(b);
+
+    if (a_depth != b_depth)
+        return a_depth < b_depth ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+/*
+ * A row without room starts again from 0. Its ancestors hold its counts anyway, except under
+ * --self: there they go to the nearest one that has series, in its totals and its gauges alike.
+ */
+static int fold(struct series *series, const struct view_row *row, struct error *err)
+{
+    struct view *view = series->store->cgroups;
+    const struct view_row *heir = view_shape(view)->self ? view_holder(row) : NULL;
+
+    while (heir && !is_shown(series, heir))
+        heir = view_holder(heir);
+    series->report.folded += !row->retired;
+    if (!series->told_of_folding)
+        log_printf(series->options->log, LOG_LEVEL_WARNING,
+                   "--max-series %u is reached: further cgroups stay in their ancestors' counts, "
+                   "and cgtally_folded_cgroups says how many",
+                   series->options->max_series);
+    series->told_of_folding = true;
+
+    const int result = view_hand_over(view, row, heir, BASELINE_SERIES, err);
+
+    return result < 0 ? result : view_hand_over(view, row, heir, BASELINE_WINDOW, err);
+}
+
+/* Gives the room that there is to the rows without series, shallow ones first. */
+static int admit_rows(struct series *series, struct view_rows rows, struct error *err)
+{
+    int result = 0;
+
+    series->rows.count = series->report.folded = 0;
+    for (size_t i = 0; i < rows.count; i++) {
+        if (rows.items[i]->kind == ROW_CGROUP && !is_shown(series, rows.items[i]))
+            series->rows.items[series->rows.count++] = rows.items[i];
+        else if (has_expired(series, rows, i))
+            hash_map_remove(&series->shown, rows.items[i]->id);
+    }
+    if (series->shown.count + series->rows.count > series->row_limit)
+        qsort(series->rows.items, series->rows.count, sizeof(*series->rows.items), compare_depths);
+    for (size_t i = 0; result == 0 && i < series->rows.count; i++) {
+        const struct view_row *row = series->rows.items[i];
+
+        if (series->shown.count >= series->row_limit)
+            result = fold(series, row, err);
+        else if (!has_expired(series, rows, row->index) &&
+                 !hash_map_put(&series->shown, row->id, series))
+            result = error_no_memory(err);
+    }
+    return result;
+}
+
+/* Lists the rows that have series, and drops the dead ones that have none. */
+static int list_rows(struct series *series, struct view_rows *out, struct error *err)
+{
+    struct view *view = series->store->cgroups;
+    struct view_rows rows;
+    int result = view_rows(view, &rows, err);
     bool dropped = false;
 
-    for (size_t i = 0; result == 0 && i < rows->count; i++) {
-        const struct view_row *row = rows->items[i];
-
-        if (row->retired &&
-            (row->died_ns + series->linger_ns <= now_ns || is_superseded(*rows, i))) {
-            view_drop(series->totals, row);
+    if (result == 0)
+        result = array_reserve(&series->rows, rows.count + 1) ? admit_rows(series, rows, err)
+                                                              : error_no_memory(err);
+    for (size_t i = 0; result == 0 && i < rows.count; i++) {
+        if (rows.items[i]->retired && !is_shown(series, rows.items[i])) {
+            view_drop(view, rows.items[i]);
             dropped = true;
         }
     }
-    return dropped ? view_rows(series->totals, rows, err) : result;
+    /* Each row's `parent` must be one that is still there. */
+    if (dropped)
+        result = view_rows(view, &rows, err);
+    series->rows.count = series->unlisted_deaths = 0;
+    for (size_t i = 0; result == 0 && i < rows.count; i++) {
+        if (is_shown(series, rows.items[i]) && !is_superseded(rows, i))
+            series->rows.items[series->rows.count++] = rows.items[i];
+    }
+    *out = (struct view_rows){series->rows.items, series->rows.count};
+    return result;
+}
+
+int series_add(struct series *series, const struct snapshot *snapshot, struct error *err)
+{
+    const bool first = !series->samples;
+    const int result = first ? begin(series, snapshot, err) : 0;
+
+    series->unlisted_deaths += view_retired(series->store->cgroups).count;
+    if (result < 0 || (!first && series->unlisted_deaths < DEATHS_PER_LISTING))
+        return result;
+    return list_rows(series, &(struct view_rows){0}, err);
+}
+
+static int evaluate_gauges(struct series *series, struct view_rows rows, struct error *err)
+{
+    const struct view *view = series->store->cgroups;
+
+    series->report.gauge_window_ns = view_period(view)->end_ns - series->window_start_ns;
+    return gauges_evaluate(&series->gauges, view, rows, err);
 }
 
 int series_end_window(struct series *series, struct error *err)
 {
+    struct view *view = series->store->cgroups;
     struct view_rows rows;
     int result = list_rows(series, &rows, err);
 
     if (result == 0)
-        result = gauges_evaluate(series->gauges, rows, err);
-    gauges_begin_window(series->gauges);
+        result = evaluate_gauges(series, rows, err);
+    series->window_start_ns = view_period(view)->end_ns;
     series->has_whole_window = true;
-    return result;
-}
-
-static void add_cgroups(struct series *series, struct view_rows rows)
-{
-    series->report.living = series->report.dead = 0;
-    for (size_t i = 0; i < rows.count; i++) {
-        const struct view_row *row = rows.items[i];
-
-        if (row->kind != ROW_CGROUP || is_superseded(rows, i))
-            continue;
-        *(row->died_ns ? &series->report.dead : &series->report.living) += 1;
-        samples_add_cgroup(series->samples, series->totals, row, series->gauges);
-    }
+    return result < 0 ? result : view_set_baseline(view, BASELINE_WINDOW, err);
 }
 
 int series_write(struct series *series, enum exposition format, struct buffer *page,
                  struct error *err)
 {
-    struct view_rows rows, socket_rows = {0};
+    const struct store *store = series->store;
+    struct series_report *report = &series->report;
+    struct view_rows rows;
     int result = list_rows(series, &rows, err);
 
     if (result == 0 && !series->has_whole_window)
-        result = gauges_evaluate(series->gauges, rows, err);
-    if (result == 0 && series->sockets)
-        result = view_rows(series->sockets, &socket_rows, err);
+        result = evaluate_gauges(series, rows, err);
     if (result < 0)
         return result;
-    add_cgroups(series, rows);
-    samples_add_host_metrics(series->samples, view_shape(series->totals), series->gauges);
-    if (socket_rows.count > 0)
-        samples_add_uncore(series->samples, series->sockets, socket_rows.items[0]);
-    series->report.series = samples_finish(series->samples, format, page);
+    report->living = report->dead = 0;
+    for (size_t i = 0; i < rows.count; i++) {
+        *(rows.items[i]->died_ns ? &report->dead : &report->living) += 1;
+        samples_add_cgroup(series->samples, store->cgroups, rows.items[i], &series->gauges);
+    }
+    samples_add_host_metrics(series->samples, view_shape(store->cgroups), &series->gauges);
+    if (store->sockets)
+        samples_add_uncore(series->samples, store->sockets);
+    report->series = samples_finish(series->samples, format, page);
     return 0;
-}
-
-struct series_report series_report(const struct series *series)
-{
-    struct series_report report = series->report;
-
-    report.window = view_window(series->totals);
-    report.gauge_window_ns = gauges_window_ns(series->gauges);
-    return report;
 }
 
 void series_free(struct series *series)
 {
-    if (!series)
-        return;
     samples_free(series->samples);
-    gauges_free(series->gauges);
-    view_free(series->sockets);
-    view_free(series->totals);
-    if (series->root_only)
-        selection_free(series->root_only);
-    free(series);
+    gauges_free(&series->gauges);
+    hash_map_free(&series->shown);
+    array_free(&series->rows);
 }

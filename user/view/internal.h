@@ -1,11 +1,69 @@
-/* The inside of a view. A function that returns a bool returns false when out of memory. */
+/*
+ * The parts of a view. Each depends only on those before it:
+ *
+ *   aggr_map.c   which CPUs are summed together
+ *   totals.c     the tallies of one row, and their baselines
+ *   nodes.c      the rows, and which of them holds which; follow.c keeps them in step with the tree
+ *   rollup.c     adds a snapshot to them
+ *   values.c     turns tallies into the values of events and metrics; runs.c adds those of -r
+ *
+ * A function that returns a bool returns false when out of memory.
+ */
 #pragma once
 
+#include "base/arena.h"
 #include "base/array.h"
 #include "base/hash_map.h"
-#include "view/places.h"
+#include "machine/machine.h"
 #include "view/tally.h"
 #include "view/view.h"
+
+/* aggr_map.c */
+
+#define NO_AGGR UINT32_MAX
+
+/* What follows from the CPUs of one aggregation id. */
+struct aggr_facts {
+    enum aggregation aggregation;
+    struct cpu_set cpus;
+    struct cpu_place where; /* only the ids that tell it from the others; the rest are 0 */
+    uint32_t *counter_cpus; /* for each counter, on how many of these CPUs it is */
+    bool whole_machine;
+    struct formula_extent extent;         /* of the CPUs on which tasks are counted */
+    struct formula_extent package_extent; /* of all the packages that it touches */
+    uint32_t next_thread;                 /* AGGREGATE_CPU: a ring of those that share a core */
+};
+
+/* `ids` and `facts` are parallel. Inside view/, an `aggr` is an index into them. */
+struct aggr_map {
+    const struct machine *machine;
+    const struct plan *plan;
+    enum aggregation aggregation;
+    struct cpu_set task_cpus;
+    ARRAY(struct aggr_id) ids;
+    ARRAY(struct aggr_facts) facts;
+    uint32_t first_shown; /* 1 if index 0 is the sum of the others, for AGGR_WHOLE; else 0 */
+    uint32_t of_cpu[CPU_LIMIT];
+    struct arena arena;
+};
+
+/* Makes the ids of the online CPUs that are counted. */
+bool aggr_map_init(struct aggr_map *map, const struct view_options *options);
+
+/* Makes sure that a CPU which has counts has an id. */
+bool aggr_map_admit(struct aggr_map *map, uint32_t cpu);
+
+/* NO_AGGR for CPU_ANY, unless all CPUs are summed. */
+static inline uint32_t aggr_map_find(const struct aggr_map *map, uint32_t cpu)
+{
+    if (map->aggregation == AGGREGATE_ALL)
+        return 0;
+    return cpu < CPU_LIMIT ? map->of_cpu[cpu] : NO_AGGR;
+}
+
+void aggr_map_free(struct aggr_map *map);
+
+/* totals.c */
 
 /* How a total has grown from run to run, by Welford's method. Runs that it missed count as 0. */
 struct spread {
@@ -17,16 +75,57 @@ struct debt {
     uint64_t count, enabled;
 };
 
-/* A node's counts in one place. */
+/* One row's counts for one aggregation id. A pointer that is NULL stands for zeroes. */
 struct sums {
-    struct spread *spreads; /* for each event, or NULL */
-    struct debt *debts;     /* for each counter, or NULL */
+    struct spread *spreads; /* for each event */
+    struct debt *debts;     /* for each counter */
+    /* For each counter, its tally at the baseline, but with the flags that have come since. */
+    struct tally *baselines[VIEW_BASELINE_LIMIT];
     struct tally tallies[];
 };
 
-/* A point on the two clocks of struct view_window. */
-struct coverage {
-    uint64_t active_ns, covered_ns;
+struct totals {
+    struct sums **by_aggr; /* NULL where nothing was added */
+    uint32_t aggr_count, counter_count;
+};
+
+static inline struct sums *totals_find(const struct totals *totals, uint32_t aggr)
+{
+    return aggr < totals->aggr_count ? totals->by_aggr[aggr] : NULL;
+}
+
+/* Makes the sums if need be. NULL when out of memory. */
+struct sums *totals_get(struct totals *totals, uint32_t aggr);
+bool totals_add(struct totals *totals, uint32_t aggr, uint32_t counter, const struct tally *part);
+
+/* What was added since the baseline; all of it for NO_BASELINE. */
+struct tally totals_since(const struct totals *totals, uint32_t aggr, uint32_t counter,
+                          uint32_t baseline);
+
+/* Sets the baseline to now. What lay beyond it counts for `heir`, unless that is NULL. */
+bool totals_set_baseline(struct totals *totals, uint32_t baseline, struct totals *heir);
+void totals_clear(struct totals *totals);
+
+/* What the snapshots since the last reset have said of a counter as a whole. */
+struct counter_total {
+    enum counter_split split;
+    bool counted, unsupported, user_only;
+    uint64_t value; /* SPLIT_EVERYWHERE */
+};
+
+/* What all rows have in common. */
+struct counter_table {
+    const struct plan *plan;
+    struct counter_total *totals;
+    struct aggr_map aggrs;
+    struct view_period period;
+};
+
+/* nodes.c */
+
+/* A point on the three clocks of struct view_period. */
+struct instant {
+    uint64_t ns, active_ns, covered_ns;
 };
 
 /*
@@ -39,142 +138,165 @@ struct node {
     struct cgroup_identity *identity;
     struct node *above; /* the nearest node above it in the tree */
     struct node *group; /* the one that it is a member of */
-    struct sums **sums; /* by place; NULL where nothing ran */
-    uint32_t sums_count;
+    struct totals totals;
     uint32_t living;     /* its cgroups that are not retired, or a group's members that are not */
     uint32_t references; /* from other nodes */
-    uint32_t slot;       /* during a roll-up: 1 + its index among the touched nodes; else 0 */
-    size_t position;     /* in the view's `nodes` */
+    uint32_t touched;    /* during a roll-up: 1 + its index among the touched nodes; else 0 */
+    size_t position;     /* in `all` */
     size_t rank;
-    struct coverage first, last;
+    struct instant first, last, baselines[VIEW_BASELINE_LIMIT];
     bool selected;
     bool dropped;
 };
 
-/* What the snapshots since the last reset have said of a counter as a whole. */
-struct counter_total {
-    enum counter_split split;
-    bool counted, unsupported, user_only;
-    uint64_t value; /* SPLIT_EVERYWHERE */
+/* The rows that are there whatever the tree holds. */
+enum fixed_node {
+    NODE_HOST,
+    NODE_REMAINDER,
+    NODE_IDLE,
+    NODE_OVERFLOW,
+    NODE_OUTSIDE,
+    FIXED_NODE_COUNT,
 };
 
+struct node_set {
+    const struct counter_table *table;
+    const struct selection *selection;
+    struct selection_rules rules;
+    bool incarnations, has_remainder; /* as in struct view_options */
+    bool lists_host;
+
+    struct node fixed[FIXED_NODE_COUNT];
+    ARRAY(struct node *) all; /* the others */
+    struct node *root;
+    struct hash_map own;     /* a cgroup's id to its node */
+    struct hash_map nearest; /* the id of a cgroup without one to the nearest above it */
+    struct hash_map by_name;
+    bool following; /* it knows the tree, so its changes are enough */
+    bool new_tree;  /* the next snapshot is of another run */
+    bool sorted;
+    ARRAY(const struct view_row *) listed, retired;
+    struct buffer key;
+};
+
+static inline const struct node *node_of(const struct view_row *row)
+{
+    return (const struct node *)row;
+}
+
+static inline struct instant period_end(const struct view_period *period)
+{
+    return (struct instant){period->end_ns, period->active_ns, period->covered_ns};
+}
+
+static inline bool is_grouping(const struct node_set *nodes)
+{
+    return nodes->rules.grouping != GROUP_BY_NOTHING;
+}
+
+/* Whether a cgroup that is made at the path of an earlier one goes on with its row. */
+static inline bool shares_rows(const struct node_set *nodes)
+{
+    return !nodes->incarnations && !is_grouping(nodes);
+}
+
+void nodes_init(struct node_set *nodes, const struct counter_table *table,
+                const struct view_options *options);
+void nodes_reset(struct node_set *nodes);
+void nodes_free(struct node_set *nodes);
+
+/* The fixed nodes, then the others; NULL past the last. */
+static inline struct node *nodes_at(struct node_set *nodes, size_t index)
+{
+    if (index < FIXED_NODE_COUNT)
+        return &nodes->fixed[index];
+    index -= FIXED_NODE_COUNT;
+    return index < nodes->all.count ? nodes->all.items[index] : NULL;
+}
+
+/* Fills `listed`, in the order of view_rows(). */
+bool nodes_list(struct node_set *nodes);
+bool node_is_listed(const struct node_set *nodes, const struct node *node);
+
+/* A group is selected from the start. NULL when out of memory. */
+struct node *node_new(struct node_set *nodes, enum row_kind kind);
+bool node_set_name(struct node_set *nodes, struct node *node, const char *name);
+bool node_set_identity(struct node *node, const struct cgroup_identity *identity);
+void node_set_group(struct node_set *nodes, struct node *node, struct node *group);
+
+/* Puts a node among the others. What it has counted so far moves with it. */
+bool node_attach(struct node_set *nodes, struct node *node, struct node *above, struct node *group,
+                 bool selected);
+
+/* One of its cgroups or members has ended. */
+void node_end_life(const struct node_set *nodes, struct node *node);
+
+/* Frees a node if nothing needs it any more, and those above it that only it needed. */
+void node_collect(struct node_set *nodes, struct node *node);
+
+/* Takes a retired node's row away. */
+void node_drop(struct node_set *nodes, struct node *node);
+
+/* The node that holds this one's counts too, or NULL. */
+struct node *node_sink(const struct node_set *nodes, const struct node *node);
+
+/* Adds to a tally, and notes that the node ran if that is what `part` shows. */
+bool node_add(const struct node_set *nodes, struct node *node, uint32_t aggr, uint32_t counter,
+              const struct tally *part);
+
+/* follow.c: the first comes before a snapshot's counts are added, the second after. */
+bool follow_tree(struct node_set *nodes, const struct cgroup_tree *tree);
+bool follow_retirements(struct node_set *nodes, const struct cgroup_tree *tree);
+
+/* rollup.c */
+
 /* A tally on its way up the tree, for one CPU and one snapshot. */
-struct slice {
+struct subtotal {
     struct tally tally;
     uint64_t starved; /* the part of `enabled` that has no estimate yet */
 };
 
-struct view {
-    struct view_options options;
-    struct selection_rules rules;
-    struct view_shape shape;
-    struct view_window window;
-    struct view_column *columns;
-    struct places places;
-    struct counter_total *totals;
-    bool started;            /* it has had a snapshot */
-    bool following;          /* it knows the tree, so its changes are enough */
-    bool new_tree;           /* the next snapshot is of another run */
-    bool host_has_columns;   /* the host's row is shown */
+struct rollup {
+    struct counter_table *table;
+    struct node_set *nodes;
     uint64_t unestimated_ns; /* since the last snapshot that had a budget's window in it */
-    struct spread active_spread;
-
-    /* nodes.c and follow.c */
-    struct node host, remainder, idle, overflow, outside;
-    struct node *root;
-    ARRAY(struct node *) nodes;
-    bool sorted;
-    size_t row_count;
-    struct hash_map own;     /* a cgroup's id to its node */
-    struct hash_map folded;  /* the id of a cgroup without one to the nearest above it */
-    struct hash_map crowded; /* the ids of the cgroups that the row limit keeps out */
-    struct hash_map by_name;
-    ARRAY(const struct view_row *) listed, retired;
-    struct buffer key;
-
-    /* rollup.c: room that is kept from one snapshot to the next */
+    /* Of the snapshot at hand. The arrays keep their memory from one to the next. */
+    double budget_factor;
+    bool into_whole; /* this pass is for AGGR_WHOLE */
     ARRAY(uint32_t) leaf_counters, other_counters, cell_order, cpu_starts;
     ARRAY(struct node *) touched;
-    ARRAY(struct slice) slices;
+    ARRAY(struct subtotal) subtotals;
+};
 
-    /* values.c: room for each counter, which view_read() writes to */
+bool rollup_add(struct rollup *rollup, const struct snapshot *snapshot);
+void rollup_free(struct rollup *rollup);
+
+/* values.c */
+
+struct evaluator {
+    const struct counter_table *table;
+    const struct node_set *nodes;
+    const struct view_shape *shape;
+    /* Room for each counter, so that reading allocates nothing. */
     struct view_value *measures;
     struct counter_value *inputs;
 };
 
-static inline bool counter_is_duration(const struct counter *counter)
-{
-    return counter->key.type == COUNTER_TYPE_TOOL && counter->key.config[0] == TOOL_DURATION_TIME;
-}
+/* An event's total over all runs. Here, `query->aggr` is an index of the aggr_map. */
+void values_sum_event(const struct evaluator *evaluator, const struct view_query *query,
+                      const struct plan_event *event, struct view_value *sum);
 
-/* Whether it counts up, as opposed to a level or a constant of the machine. */
-static inline bool counter_is_total(const struct counter *counter)
-{
-    return !counter->level &&
-           (counter->key.type != COUNTER_TYPE_TOOL || counter->key.config[0] <= TOOL_SYSTEM_TIME);
-}
+/* runs.c */
+/* Turns an event's total over two or more runs into their mean. */
+void runs_average(struct view_value *value, const struct sums *sums, uint32_t event, uint32_t runs);
 
-static inline bool is_grouping(const struct view *view)
-{
-    return view->rules.grouping != GROUP_BY_NOTHING;
-}
-
-/* Whether a cgroup that is made at the path of an earlier one goes on with its row. */
-static inline bool shares_rows(const struct view *view)
-{
-    return !view->options.incarnations && !is_grouping(view);
-}
-
-/* Beside groups, what reaches the root is in none of them, and goes on to the remainder. */
-static inline bool remainder_is_above_root(const struct view *view)
-{
-    return view->options.remainder && is_grouping(view);
-}
-
-/* follow.c */
-bool follow_tree(struct view *view, const struct cgroup_tree *tree);
-bool follow_retirements(struct view *view, const struct cgroup_tree *tree);
-
-/* nodes.c */
-void nodes_init(struct view *view);
-void nodes_reset(struct view *view);
-void nodes_free(struct view *view);
-bool node_is_listed(const struct view *view, const struct node *node);
-
-/* A group is selected from the start. NULL when out of memory. */
-struct node *node_new(struct view *view, enum row_kind kind);
-bool node_set_name(struct view *view, struct node *node, const char *name);
-bool node_set_identity(struct node *node, const struct cgroup_identity *identity);
-void node_set_group(struct view *view, struct node *node, struct node *group);
-
-/* Gives a node its place among the others. What it has counted so far moves with it. */
-bool node_attach(struct view *view, struct node *node, struct node *above, struct node *group,
-                 bool selected);
-
-/* One of its cgroups or members has ended. */
-void node_end_life(const struct view *view, struct node *node);
-
-/* Frees a node if nothing needs it any more, and those above it that only it needed. */
-void node_collect(struct view *view, struct node *node);
-
-/* The node that holds this one's counts too, or NULL. */
-struct node *node_sink(const struct view *view, const struct node *node);
-
-/* Makes them if need be. NULL when out of memory. */
-struct sums *node_sums(const struct view *view, struct node *node, uint32_t place);
-
-/* Adds to a tally, and notes that the node ran if that is what `part` shows. */
-bool node_add(const struct view *view, struct node *node, uint32_t place, uint32_t counter,
-              const struct tally *part);
-
-/* NULL where nothing was added. */
-static inline struct sums *node_find_sums(const struct node *node, uint32_t place)
-{
-    return place < node->sums_count ? node->sums[place] : NULL;
-}
-
-/* rollup.c */
-bool rollup_add(struct view *view, const struct snapshot *snapshot);
-
-/* values.c */
-bool values_end_run(struct view *view);
+struct view {
+    struct view_shape shape;
+    struct view_column *columns;
+    struct counter_table table;
+    struct node_set nodes;
+    struct rollup rollup;
+    struct evaluator evaluator;
+    struct spread active_spread; /* of the runs */
+    bool started;                /* it has had a snapshot */
+};

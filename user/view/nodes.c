@@ -4,86 +4,41 @@
 #include "cgroup/identity.h"
 #include "view/internal.h"
 
-static struct coverage coverage_now(const struct view *view)
+bool node_is_listed(const struct node_set *nodes, const struct node *node)
 {
-    return (struct coverage){view->window.active_ns, view->window.covered_ns};
-}
-
-/* Whether it counts towards the row limit. */
-static bool takes_room(const struct view *view, const struct node *node)
-{
-    return node->selected && !node->dropped && (node->row.kind == ROW_GROUP || !is_grouping(view));
-}
-
-bool node_is_listed(const struct view *view, const struct node *node)
-{
-    if (!takes_room(view, node))
+    if (!node->selected || node->dropped || (node->row.kind != ROW_GROUP && is_grouping(nodes)))
         return false;
-    if (node->row.active || node == view->root)
+    if (node->row.active || node == nodes->root)
         return true;
-    return !view->rules.active_only && (node->row.kind == ROW_CGROUP || node->living > 0);
+    return !nodes->rules.active_only && (node->row.kind == ROW_CGROUP || node->living > 0);
 }
 
-struct node *node_sink(const struct view *view, const struct node *node)
+struct node *node_sink(const struct node_set *nodes, const struct node *node)
 {
     if (node->group)
         return node->group;
-    return node->selected && view->rules.self ? NULL : node->above;
+    return node->selected && nodes->rules.self ? NULL : node->above;
 }
 
-struct sums *node_sums(const struct view *view, struct node *node, uint32_t place)
-{
-    if (place >= node->sums_count) {
-        const size_t count = view->places.facts.count;
-        struct sums **grown = realloc(node->sums, count * sizeof(*grown));
-
-        if (!grown)
-            return NULL;
-        memset(grown + node->sums_count, 0, (count - node->sums_count) * sizeof(*grown));
-        node->sums = grown;
-        node->sums_count = (uint32_t)count;
-    }
-    if (!node->sums[place])
-        node->sums[place] = calloc(1, sizeof(struct sums) +
-                                          view->options.plan->counter_count * sizeof(struct tally));
-    return node->sums[place];
-}
-
-/* A tool event's times are those of the window, whether or not anything ran. */
-static bool shows_work(const struct view *view, uint32_t counter, const struct tally *tally)
+/* The times of a counter that no CPU has are those of the snapshot, whether or not anything ran. */
+static bool shows_work(const struct node_set *nodes, uint32_t counter, const struct tally *tally)
 {
     return tally->raw > 0 ||
-           (tally->enabled > 0 && view->options.plan->counters[counter].source != SOURCE_TOOL);
+           (tally->enabled > 0 && counter_is_per_cpu(&nodes->table->plan->counters[counter]));
 }
 
-bool node_add(const struct view *view, struct node *node, uint32_t place, uint32_t counter,
+bool node_add(const struct node_set *nodes, struct node *node, uint32_t aggr, uint32_t counter,
               const struct tally *part)
 {
-    struct sums *sums = node_find_sums(node, place);
-
-    if (!sums)
-        sums = node_sums(view, node, place);
-    if (!sums)
-        return false;
-    tally_add(&sums->tallies[counter], part);
-    node->row.active = node->row.active || shows_work(view, counter, part);
-    return true;
+    node->row.active = node->row.active || shows_work(nodes, counter, part);
+    return totals_add(&node->totals, aggr, counter, part);
 }
 
 static void clear_counts(struct node *node)
 {
-    for (uint32_t place = 0; place < node->sums_count; place++) {
-        if (node->sums[place]) {
-            free(node->sums[place]->spreads);
-            free(node->sums[place]->debts);
-            free(node->sums[place]);
-        }
-    }
-    free(node->sums);
-    node->sums = NULL;
-    node->sums_count = 0;
+    totals_clear(&node->totals);
     node->row.active = false;
-    node->first = (struct coverage){0};
+    node->first = (struct instant){0};
 }
 
 static void free_node(struct node *node)
@@ -94,37 +49,29 @@ static void free_node(struct node *node)
     free(node);
 }
 
-static void set_selected(struct view *view, struct node *node, bool selected)
+static void forget_name(struct node_set *nodes, const struct node *node)
 {
-    view->row_count -= takes_room(view, node);
-    node->selected = selected;
-    view->row_count += takes_room(view, node);
-}
-
-static void forget_name(struct view *view, const struct node *node)
-{
-    if (node->name && hash_map_get_text(&view->by_name, node->name) == node)
-        hash_map_remove_text(&view->by_name, node->name);
+    if (node->name && hash_map_get_text(&nodes->by_name, node->name) == node)
+        hash_map_remove_text(&nodes->by_name, node->name);
 }
 
 /* It is no row any more, though it stays while other nodes point to it. */
-static void drop(struct view *view, struct node *node)
+static void drop(struct node_set *nodes, struct node *node)
 {
-    view->row_count -= takes_room(view, node);
     node->dropped = true;
-    forget_name(view, node);
+    forget_name(nodes, node);
 }
 
-void node_collect(struct view *view, struct node *node)
+void node_collect(struct node_set *nodes, struct node *node)
 {
-    while (node && node->living == 0 && node->references == 0 && !node_is_listed(view, node)) {
+    while (node && node->living == 0 && node->references == 0 && !node_is_listed(nodes, node)) {
         struct node *above = node->above;
-        struct node *last = view->nodes.items[--view->nodes.count];
+        struct node *last = nodes->all.items[--nodes->all.count];
 
-        drop(view, node);
-        view->nodes.items[node->position] = last;
+        drop(nodes, node);
+        nodes->all.items[node->position] = last;
         last->position = node->position;
-        view->sorted = false;
+        nodes->sorted = false;
         free_node(node);
         if (above)
             above->references--;
@@ -132,22 +79,23 @@ void node_collect(struct view *view, struct node *node)
     }
 }
 
-struct node *node_new(struct view *view, enum row_kind kind)
+struct node *node_new(struct node_set *nodes, enum row_kind kind)
 {
     struct node *node = calloc(1, sizeof(*node));
 
-    if (!node || !array_push(&view->nodes, node)) {
+    if (!node || !array_push(&nodes->all, node)) {
         free(node);
         return NULL;
     }
     node->row.kind = kind;
-    node->position = view->nodes.count - 1;
-    node->first = coverage_now(view);
-    set_selected(view, node, kind == ROW_GROUP);
+    node->position = nodes->all.count - 1;
+    node->first = period_end(&nodes->table->period);
+    node->selected = kind == ROW_GROUP;
+    node->totals.counter_count = nodes->table->plan->counter_count;
     return node;
 }
 
-bool node_set_name(struct view *view, struct node *node, const char *name)
+bool node_set_name(struct node_set *nodes, struct node *node, const char *name)
 {
     if (node->name && strcmp(node->name, name) == 0)
         return true;
@@ -156,13 +104,13 @@ bool node_set_name(struct view *view, struct node *node, const char *name)
 
     if (!copy)
         return false;
-    forget_name(view, node);
+    forget_name(nodes, node);
     free(node->name);
     node->row.name = node->name = copy;
-    node->rank = selection_rank(view->options.selection, name);
-    view->sorted = false;
-    if (node->row.kind == ROW_GROUP || shares_rows(view))
-        return hash_map_put_text(&view->by_name, copy, node);
+    node->rank = selection_rank(nodes->selection, name);
+    nodes->sorted = false;
+    if (node->row.kind == ROW_GROUP || shares_rows(nodes))
+        return hash_map_put_text(&nodes->by_name, copy, node);
     return true;
 }
 
@@ -181,50 +129,50 @@ bool node_set_identity(struct node *node, const struct cgroup_identity *identity
 }
 
 /* Only leaves' counts travel up the tree; a group holds all those of its members. */
-static bool travels(const struct view *view, uint32_t counter, const struct node *from,
+static bool travels(const struct node_set *nodes, uint32_t counter, const struct node *from,
                     const struct node *to)
 {
-    return view->totals[counter].split == SPLIT_LEAVES || to == from->group;
+    return nodes->table->totals[counter].split == SPLIT_LEAVES || to == from->group;
 }
 
-static void withdraw(const struct view *view, const struct node *node, struct node *holder)
+static void withdraw(const struct node_set *nodes, const struct node *node, struct node *holder)
 {
     holder->row.active = false;
-    for (uint32_t place = 0; place < holder->sums_count; place++) {
-        const struct sums *part = node_find_sums(node, place);
-        struct sums *sums = holder->sums[place];
+    for (uint32_t aggr = 0; aggr < holder->totals.aggr_count; aggr++) {
+        const struct sums *part = totals_find(&node->totals, aggr);
+        struct sums *sums = holder->totals.by_aggr[aggr];
 
-        for (uint32_t i = 0; sums && i < view->options.plan->counter_count; i++) {
-            if (part && travels(view, i, node, holder))
+        for (uint32_t i = 0; sums && i < nodes->table->plan->counter_count; i++) {
+            if (part && travels(nodes, i, node, holder))
                 tally_subtract(&sums->tallies[i], &part->tallies[i]);
-            holder->row.active |= shows_work(view, i, &sums->tallies[i]);
+            holder->row.active |= shows_work(nodes, i, &sums->tallies[i]);
         }
     }
 }
 
-static bool deposit(const struct view *view, const struct node *node, struct node *holder)
+static bool deposit(const struct node_set *nodes, const struct node *node, struct node *holder)
 {
-    for (uint32_t place = 0; place < node->sums_count; place++) {
-        const struct sums *part = node->sums[place];
+    for (uint32_t aggr = 0; aggr < node->totals.aggr_count; aggr++) {
+        const struct sums *part = node->totals.by_aggr[aggr];
 
-        for (uint32_t i = 0; part && i < view->options.plan->counter_count; i++) {
-            if (travels(view, i, node, holder) &&
-                !node_add(view, holder, place, i, &part->tallies[i]))
+        for (uint32_t i = 0; part && i < nodes->table->plan->counter_count; i++) {
+            if (travels(nodes, i, node, holder) &&
+                !node_add(nodes, holder, aggr, i, &part->tallies[i]))
                 return false;
         }
     }
     return true;
 }
 
-void node_end_life(const struct view *view, struct node *node)
+void node_end_life(const struct node_set *nodes, struct node *node)
 {
     if (--node->living == 0) {
         node->row.retired = true;
-        node->last = coverage_now(view);
+        node->last = period_end(&nodes->table->period);
     }
 }
 
-void node_set_group(struct view *view, struct node *node, struct node *group)
+void node_set_group(struct node_set *nodes, struct node *node, struct node *group)
 {
     struct node *former = node->group;
 
@@ -234,38 +182,40 @@ void node_set_group(struct view *view, struct node *node, struct node *group)
         group->row.retired = false;
     }
     if (former) {
-        node_end_life(view, former);
-        node_collect(view, former);
+        node_end_life(nodes, former);
+        node_collect(nodes, former);
     }
 }
 
-static bool leads_to(const struct view *view, const struct node *from, const struct node *to)
+static bool leads_to(const struct node_set *nodes, const struct node *from, const struct node *to)
 {
     while (from && from != to)
-        from = node_sink(view, from);
+        from = node_sink(nodes, from);
     return from == to;
 }
 
-static bool leads_to_row(const struct view *view, const struct node *from)
+static bool leads_to_row(const struct node_set *nodes, const struct node *from)
 {
     while (from && !from->selected)
-        from = node_sink(view, from);
+        from = node_sink(nodes, from);
     return from != NULL;
 }
 
-/* Takes a node's counts from all that hold them or, if no row may fall, leaves them behind. */
-static void detach(const struct view *view, struct node *node)
+/* Takes a node's counts from all that hold them or, since no incarnation's may fall, leaves them.
+ */
+static void detach(const struct node_set *nodes, struct node *node)
 {
-    if (view->options.monotonic && leads_to_row(view, node_sink(view, node))) {
+    if (nodes->incarnations && leads_to_row(nodes, node_sink(nodes, node))) {
         clear_counts(node);
-        node->first = coverage_now(view);
+        node->first = period_end(&nodes->table->period);
         node->row.whole_life = false;
     }
-    for (struct node *at = node_sink(view, node); at && node->sums; at = node_sink(view, at))
-        withdraw(view, node, at);
+    for (struct node *at = node_sink(nodes, node); at && node->totals.by_aggr;
+         at = node_sink(nodes, at))
+        withdraw(nodes, node, at);
 }
 
-bool node_attach(struct view *view, struct node *node, struct node *above, struct node *group,
+bool node_attach(struct node_set *nodes, struct node *node, struct node *above, struct node *group,
                  bool selected)
 {
     struct node *former = node->above;
@@ -275,83 +225,157 @@ bool node_attach(struct view *view, struct node *node, struct node *above, struc
 
     const struct node moved = {.above = above, .group = group, .selected = selected};
     /* Those that go on holding its counts are left alone: rounding could lower an estimate. */
-    const struct node *kept = node_sink(view, node);
+    const struct node *kept = node_sink(nodes, node);
 
-    if (!leads_to(view, node_sink(view, &moved), kept)) {
-        detach(view, node);
+    if (!leads_to(nodes, node_sink(nodes, &moved), kept)) {
+        detach(nodes, node);
         kept = NULL;
     }
-    set_selected(view, node, selected);
-    node_set_group(view, node, group);
+    node->selected = selected;
+    node_set_group(nodes, node, group);
     node->above = above;
     if (above)
         above->references++;
     if (former) {
         former->references--;
-        node_collect(view, former);
+        node_collect(nodes, former);
     }
-    for (struct node *at = node_sink(view, node); at != kept && node->sums;
-         at = node_sink(view, at)) {
-        if (!deposit(view, node, at))
+    for (struct node *at = node_sink(nodes, node); at != kept && node->totals.by_aggr;
+         at = node_sink(nodes, at)) {
+        if (!deposit(nodes, node, at))
             return false;
     }
     return true;
 }
 
-void view_drop(struct view *view, const struct view_row *row)
+void node_drop(struct node_set *nodes, struct node *node)
 {
-    if (!row->retired)
-        return;
-
-    struct node *node = view->nodes.items[((const struct node *)row)->position];
-
-    drop(view, node);
+    drop(nodes, node);
     clear_counts(node);
-    node_collect(view, node);
+    node_collect(nodes, node);
 }
 
-void nodes_reset(struct view *view)
+void nodes_reset(struct node_set *nodes)
 {
-    struct node *const fixed[] = {&view->host, &view->remainder, &view->idle, &view->overflow,
-                                  &view->outside};
-
-    for (size_t i = 0; i < LENGTH_OF(fixed); i++)
-        clear_counts(fixed[i]);
-    ARRAY_FOR_EACH(node, &view->nodes) {
+    for (size_t i = 0; i < FIXED_NODE_COUNT; i++)
+        clear_counts(&nodes->fixed[i]);
+    ARRAY_FOR_EACH(node, &nodes->all) {
         clear_counts(*node);
         if ((*node)->living == 0)
-            drop(view, *node);
+            drop(nodes, *node);
     }
     /* Backwards, since collecting fills each hole from the end. */
-    for (size_t i = view->nodes.count; i-- > 0;) {
-        if (i < view->nodes.count)
-            node_collect(view, view->nodes.items[i]);
+    for (size_t i = nodes->all.count; i-- > 0;) {
+        if (i < nodes->all.count)
+            node_collect(nodes, nodes->all.items[i]);
     }
-    view->retired.count = 0;
+    nodes->retired.count = 0;
 }
 
-void nodes_init(struct view *view)
+/* A slash sorts before every other byte, so that a subtree stays together. */
+static int compare_paths(const char *a, const char *b)
 {
-    view->host.row = (struct view_row){.kind = ROW_HOST, .name = ""};
-    view->remainder.row = (struct view_row){.kind = ROW_REMAINDER,
-                                            .name = is_grouping(view) ? "(other)" : "(tasks in /)"};
-    view->remainder.living = 1; /* it can be above a node, and must not be collected with it */
-    view->idle.row = (struct view_row){.kind = ROW_IDLE, .name = "(idle)"};
-    view->overflow.row = (struct view_row){.kind = ROW_OVERFLOW, .name = "(overflow)"};
-    view->outside.row = (struct view_row){.kind = ROW_OUTSIDE, .name = "(outside)"};
+    for (; *a && *a == *b; a++)
+        b++;
+
+    const int32_t left = *a == '/' ? 1 : 2 * (uint8_t)*a;
+    const int32_t right = *b == '/' ? 1 : 2 * (uint8_t)*b;
+
+    return left - right;
 }
 
-void nodes_free(struct view *view)
+static int compare_nodes(const void *left, const void *right)
 {
-    ARRAY_FOR_EACH(node, &view->nodes)
+    const struct node *a = *(struct node *const *)left;
+    const struct node *b = *(struct node *const *)right;
+
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+
+    const int order = compare_paths(a->name, b->name);
+
+    return order ? order : (a->row.id > b->row.id) - (a->row.id < b->row.id);
+}
+
+static void sort_nodes(struct node_set *nodes)
+{
+    if (nodes->sorted || nodes->all.count == 0)
+        return;
+    qsort(nodes->all.items, nodes->all.count, sizeof(*nodes->all.items), compare_nodes);
+    for (size_t i = 0; i < nodes->all.count; i++)
+        nodes->all.items[i]->position = i;
+    nodes->sorted = true;
+}
+
+static void list_node(struct node_set *nodes, struct node *node)
+{
+    const struct node *above = node->above;
+
+    while (above && !node_is_listed(nodes, above))
+        above = above->above;
+    node->row.parent = above ? &above->row : NULL;
+    node->row.index = nodes->listed.count;
+    nodes->listed.items[nodes->listed.count++] = &node->row;
+}
+
+bool nodes_list(struct node_set *nodes)
+{
+    nodes->listed.count = 0;
+    if (!array_reserve(&nodes->listed, nodes->all.count + FIXED_NODE_COUNT))
+        return false;
+    sort_nodes(nodes);
+    if (nodes->lists_host)
+        list_node(nodes, &nodes->fixed[NODE_HOST]);
+    ARRAY_FOR_EACH(node, &nodes->all) {
+        if (node_is_listed(nodes, *node))
+            list_node(nodes, *node);
+    }
+    for (size_t i = NODE_REMAINDER; i < FIXED_NODE_COUNT; i++) {
+        if (nodes->fixed[i].row.active && nodes->table->plan->target == TARGET_CGROUPS)
+            list_node(nodes, &nodes->fixed[i]);
+    }
+    return true;
+}
+
+void nodes_init(struct node_set *nodes, const struct counter_table *table,
+                const struct view_options *options)
+{
+    static const struct view_row rows[FIXED_NODE_COUNT] = {
+        {ROW_HOST, .name = ""},
+        {ROW_REMAINDER, .name = "(tasks in /)"},
+        {ROW_IDLE, .name = "(idle)"},
+        {ROW_OVERFLOW, .name = "(overflow)"},
+        {ROW_OUTSIDE, .name = "(outside)"},
+    };
+
+    *nodes = (struct node_set){
+        .table = table,
+        .selection = options->selection,
+        .incarnations = options->incarnations,
+        .has_remainder = options->remainder,
+        .lists_host = table->plan->target != TARGET_CGROUPS,
+    };
+    if (table->plan->target == TARGET_CGROUPS)
+        nodes->rules = *selection_rules(options->selection);
+    for (size_t i = 0; i < FIXED_NODE_COUNT; i++) {
+        /* Living, since one can be above a node, and must not be collected with it. */
+        nodes->fixed[i] = (struct node){
+            .row = rows[i], .totals.counter_count = table->plan->counter_count, .living = 1};
+    }
+    if (is_grouping(nodes))
+        nodes->fixed[NODE_REMAINDER].row.name = "(other)";
+}
+
+void nodes_free(struct node_set *nodes)
+{
+    ARRAY_FOR_EACH(node, &nodes->all)
         free_node(*node);
-    array_free(&view->nodes);
-    nodes_reset(view);
-    hash_map_free(&view->own);
-    hash_map_free(&view->folded);
-    hash_map_free(&view->crowded);
-    hash_map_free(&view->by_name);
-    array_free(&view->listed);
-    array_free(&view->retired);
-    buffer_free(&view->key);
+    array_free(&nodes->all);
+    nodes_reset(nodes);
+    hash_map_free(&nodes->own);
+    hash_map_free(&nodes->nearest);
+    hash_map_free(&nodes->by_name);
+    array_free(&nodes->listed);
+    array_free(&nodes->retired);
+    buffer_free(&nodes->key);
 }

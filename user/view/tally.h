@@ -1,4 +1,4 @@
-/* What one row holds of one counter in one place. */
+/* What one row holds of one counter for one aggregation id. */
 #pragma once
 
 #include <stdbool.h>
@@ -73,6 +73,18 @@ static inline void tally_subtract(struct tally *sum, const struct tally *part)
     sum->extra = sum->extra > part->extra ? sum->extra - part->extra : 0;
     sum->enabled = subtract_saturating(sum->enabled, part->enabled);
     sum->running = subtract_saturating(sum->running, part->running);
+}
+
+/* It wraps around, so a baseline may lie below zero. The flags are those of `base`. */
+static inline struct tally tally_difference(const struct tally *tally, const struct tally *base)
+{
+    return (struct tally){
+        .raw = tally->raw - base->raw,
+        .extra = tally->extra - base->extra,
+        .enabled = tally->enabled - base->enabled,
+        .running = tally->running - base->running,
+        .flags = base->flags,
+    };
 }
 
 /* Takes the counts to stand for `factor` times the time in which they were taken. */

@@ -1,13 +1,7 @@
 /* Turns a node's tallies into the values of events and metrics. */
-#include <math.h>
 #include <sys/param.h>
 
 #include "view/internal.h"
-
-static const struct node *node_of(const struct view_row *row)
-{
-    return (const struct node *)row;
-}
 
 static struct view_value no_value(enum value_reason reason)
 {
@@ -18,40 +12,54 @@ static struct view_value no_value(enum value_reason reason)
     };
 }
 
-/* The part of the window in which the node was there. */
-static struct coverage span_of(const struct view *view, const struct node *node)
+/* The later of the node's start and its baseline. */
+static struct instant start_of(const struct view_query *query)
 {
-    struct coverage last = {view->window.active_ns, view->window.covered_ns};
+    const struct node *node = node_of(query->row);
 
-    if (node->row.retired)
-        last = node->last;
-    return (struct coverage){last.active_ns - node->first.active_ns,
-                             last.covered_ns - node->first.covered_ns};
+    if (query->since != NO_BASELINE && node->baselines[query->since].ns > node->first.ns)
+        return node->baselines[query->since];
+    return node->first;
 }
 
-double view_coverage(const struct view *view, const struct view_row *row)
+/* The time that a query covers: its `active_ns` and `covered_ns`. */
+static struct instant length_of(const struct view_period *period, const struct view_query *query)
 {
-    const struct coverage span = span_of(view, node_of(row));
+    const struct instant first = start_of(query);
+    const struct instant last =
+        query->row->retired ? node_of(query->row)->last : period_end(period);
 
-    return span.covered_ns < span.active_ns ? (double)span.covered_ns / (double)span.active_ns : 1;
+    return (struct instant){.active_ns = subtract_saturating(last.active_ns, first.active_ns),
+                            .covered_ns = subtract_saturating(last.covered_ns, first.covered_ns)};
+}
+
+double view_coverage_since(const struct view *view, const struct view_row *row, uint32_t baseline)
+{
+    const struct instant length =
+        length_of(&view->table.period, &(struct view_query){row, .since = baseline});
+
+    return length.covered_ns < length.active_ns
+               ? (double)length.covered_ns / (double)length.active_ns
+               : 1;
 }
 
 /* These fill in a value that starts as zeroes: returning one costs more than all else they do. */
-static void measure_everywhere(const struct view *view, const struct node *node, uint32_t counter,
-                               struct view_value *value)
+static void measure_everywhere(const struct evaluator *evaluator, const struct view_query *query,
+                               uint32_t counter, struct view_value *value)
 {
-    const struct view_window *window = &view->window;
-    const struct view_row *row = &node->row;
-    uint64_t count = view->totals[counter].value;
-    uint64_t time_ns = window->active_ns;
+    const struct counter_table *table = evaluator->table;
+    const struct view_row *row = query->row;
+    const struct instant base = query->since == NO_BASELINE ? (struct instant){0} : start_of(query);
+    uint64_t count = table->totals[counter].value;
+    uint64_t time_ns = table->period.active_ns - base.active_ns;
 
-    if (counter_is_duration(&view->options.plan->counters[counter])) {
-        const uint64_t from = MAX(row->born_ns, window->start_ns);
-        const uint64_t until = row->died_ns ? row->died_ns : window->end_ns;
-        const uint64_t life = subtract_saturating(until, from);
+    if (counter_is_wall_clock(&table->plan->counters[counter])) {
+        const uint64_t from = MAX(row->born_ns, MAX(table->period.start_ns, base.ns));
+        const uint64_t until = row->died_ns ? row->died_ns : table->period.end_ns;
 
-        if (view->options.incarnations && (row->born_ns || row->died_ns) && life < count)
-            count = life;
+        count = subtract_saturating(count, base.active_ns);
+        if (evaluator->nodes->incarnations && (row->born_ns || row->died_ns))
+            count = MIN(count, subtract_saturating(until, from));
         time_ns = count;
     }
     value->count = value->raw = count;
@@ -71,70 +79,76 @@ static void measure_tally(const struct tally *tally, struct view_value *value)
     value->incomplete = tally->flags & TALLY_FAILED;
 }
 
-static void measure_leaves(const struct view *view, const struct node *node,
-                           const struct tally *tally, struct view_value *value)
+static void measure_leaves(const struct evaluator *evaluator, const struct view_query *query,
+                           uint32_t counter, struct view_value *value)
 {
-    const struct coverage span = span_of(view, node);
-    const bool has_gaps = span.covered_ns < span.active_ns;
+    const struct instant length = length_of(&evaluator->table->period, query);
+    const bool has_gaps = length.covered_ns < length.active_ns;
+    struct tally tally =
+        totals_since(&node_of(query->row)->totals, query->aggr, counter, query->since);
 
-    if (tally->flags == TALLY_FAILED) {
+    if (query->without) {
+        const struct tally part =
+            totals_since(&node_of(query->without)->totals, query->aggr, counter, query->since);
+
+        tally_subtract(&tally, &part);
+    }
+    if (tally.flags == TALLY_FAILED) {
         *value = no_value(REASON_READ_FAILED);
-    } else if (has_gaps && tally->raw == 0 && tally->enabled == 0) {
+    } else if (has_gaps && tally.raw == 0 && tally.enabled == 0) {
         *value = no_value(REASON_OUTSIDE_WINDOWS);
-        value->enabled = span.active_ns;
+        value->enabled = length.active_ns;
     } else {
         value->status = has_gaps ? VALUE_SCALED : VALUE_OK;
-        measure_tally(tally, value);
+        measure_tally(&tally, value);
     }
 }
 
-static const struct tally *tally_in(const struct node *node, uint32_t place, uint32_t counter)
-{
-    static const struct tally nothing;
-    const struct sums *sums = node_find_sums(node, place);
-
-    return sums ? &sums->tallies[counter] : &nothing;
-}
-
 /* For a counter that is read for each cgroup, or only for the host. */
-static void measure_whole(const struct view *view, const struct node *node, uint32_t place,
-                          uint32_t counter, struct view_value *value)
+static void measure_subtree(const struct evaluator *evaluator, const struct view_query *query,
+                            uint32_t counter, struct view_value *value)
 {
-    const bool is_root = node->row.kind == ROW_CGROUP && !node->name[1];
+    const struct counter_table *table = evaluator->table;
+    const struct counter *declared = &table->plan->counters[counter];
+    const struct view_row *row = query->row;
+    const bool is_root = row->kind == ROW_CGROUP && !row->name[1];
     const bool is_machine =
-        node == &view->host || (is_root && !view->window.partial && !view->rules.self);
-    const bool unsplit = view->totals[counter].split == SPLIT_NONE;
-    const struct tally *tally =
-        tally_in(unsplit && is_machine ? &view->host : node, place, counter);
+        row->kind == ROW_HOST || (is_root && !table->period.partial && !evaluator->shape->self);
+    const bool of_host = is_machine && table->totals[counter].split == SPLIT_NONE;
+    const struct node *node = of_host ? &evaluator->nodes->fixed[NODE_HOST] : node_of(row);
+    const struct tally tally =
+        totals_since(&node->totals, query->aggr, counter,
+                     declared->traits.kind == KIND_TOTAL ? query->since : NO_BASELINE);
 
-    if (node->row.kind >= ROW_REMAINDER)
+    if (row->kind >= ROW_REMAINDER)
         value->status = VALUE_ABSENT;
-    else if (view->shape.aggregation != AGGREGATE_ALL && !is_machine &&
-             view->options.plan->counters[counter].source == SOURCE_TOOL)
+    else if (table->aggrs.facts.items[query->aggr].aggregation != AGGREGATE_ALL && !is_machine &&
+             !counter_is_per_cpu(declared))
         *value = no_value(REASON_NOT_BY_CPU);
-    else if (!(tally->flags & TALLY_READ))
-        *value = no_value(tally->flags & TALLY_FAILED ? REASON_READ_FAILED : REASON_NOT_MEASURED);
+    else if (!(tally.flags & TALLY_READ))
+        *value = no_value(tally.flags & TALLY_FAILED ? REASON_READ_FAILED : REASON_NOT_MEASURED);
     else
-        measure_tally(tally, value);
+        measure_tally(&tally, value);
 }
 
-static void measure(const struct view *view, const struct node *node, uint32_t place,
+static void measure(const struct evaluator *evaluator, const struct view_query *query,
                     uint32_t counter, struct view_value *value)
 {
-    const struct counter_total *total = &view->totals[counter];
+    const struct counter_table *table = evaluator->table;
+    const struct counter_total *total = &table->totals[counter];
 
     *value = (struct view_value){0};
-    if (view->places.facts.items[place].counter_cpus[counter] == 0 ||
-        (node != &view->host && view->options.plan->counters[counter].host_only))
+    if (table->aggrs.facts.items[query->aggr].counter_cpus[counter] == 0 ||
+        (query->row->kind != ROW_HOST && table->plan->counters[counter].traits.scope == SCOPE_HOST))
         value->status = VALUE_ABSENT;
     else if (!total->counted)
         *value = no_value(total->unsupported ? REASON_UNSUPPORTED : REASON_DISABLED);
     else if (total->split == SPLIT_EVERYWHERE)
-        measure_everywhere(view, node, counter, value);
+        measure_everywhere(evaluator, query, counter, value);
     else if (total->split == SPLIT_LEAVES)
-        measure_leaves(view, node, tally_in(node, place, counter), value);
+        measure_leaves(evaluator, query, counter, value);
     else
-        measure_whole(view, node, place, counter, value);
+        measure_subtree(evaluator, query, counter, value);
     value->user_only = total->user_only;
 }
 
@@ -161,11 +175,10 @@ static void merge(struct view_value *sum, const struct view_value *part)
     sum->user_only |= part->user_only;
 }
 
-/* The total over all runs. */
-static void sum_event(const struct view *view, const struct node *node, uint32_t place,
+void values_sum_event(const struct evaluator *evaluator, const struct view_query *query,
                       const struct plan_event *event, struct view_value *sum)
 {
-    uint32_t thread = place;
+    struct view_query thread = *query;
 
     sum->status = VALUE_ABSENT;
     do {
@@ -173,80 +186,47 @@ static void sum_event(const struct view *view, const struct node *node, uint32_t
             struct view_value part;
             struct view_value *into = sum->status == VALUE_ABSENT ? sum : &part;
 
-            measure(view, node, thread, event->counters[i], into);
+            measure(evaluator, &thread, event->counters[i], into);
             if (into != sum)
                 merge(sum, &part);
         }
         if (event->per_core)
-            thread = view->places.facts.items[thread].next_thread;
-    } while (thread != place);
+            thread.aggr = evaluator->table->aggrs.facts.items[thread.aggr].next_thread;
+    } while (thread.aggr != query->aggr);
 }
 
-static void spread_add(struct spread *spread, double total, uint32_t runs)
-{
-    const double latest = total - spread->total;
-    const double distance = latest - spread->mean;
-
-    spread->total = total;
-    spread->mean += distance / runs;
-    spread->squares += distance * (latest - spread->mean);
-}
-
-/* The standard error of the mean, as a percentage of it: what perf prints. */
-static double spread_deviation(const struct spread *spread, uint32_t runs)
-{
-    if (runs < 2 || spread->mean <= 0 || spread->squares <= 0)
-        return 0;
-    return 100 * sqrt(spread->squares / (runs - 1) / runs) / spread->mean;
-}
-
-static uint64_t mean_of(uint64_t total, uint32_t runs)
-{
-    return total / runs + (total % runs >= runs - runs / 2);
-}
-
-static void read_event(const struct view *view, const struct node *node, uint32_t place,
+static void read_event(const struct evaluator *evaluator, const struct view_query *query,
                        uint32_t index, struct view_value *value)
 {
-    const struct plan_event *event = &view->options.plan->events[index];
-    const uint32_t runs = view->window.runs;
+    const struct plan_event *event = &evaluator->table->plan->events[index];
+    const uint32_t runs = evaluator->table->period.runs;
 
-    sum_event(view, node, place, event, value);
+    values_sum_event(evaluator, query, event, value);
     value->number = (double)value->count * event->scale;
-    if (runs < 2 || !view->columns[index].additive)
-        return;
-
-    const struct sums *sums = node_find_sums(node, place);
-
-    if (sums && sums->spreads)
-        value->deviation = spread_deviation(&sums->spreads[index], runs);
-    value->number /= runs;
-    value->count = mean_of(value->count, runs);
-    value->raw = mean_of(value->raw, runs);
-    value->enabled = mean_of(value->enabled, runs);
-    value->running = mean_of(value->running, runs);
+    if (runs > 1 && evaluator->shape->columns[index].additive)
+        runs_average(value, totals_find(&node_of(query->row)->totals, query->aggr), index, runs);
 }
 
-static void gather_inputs(const struct view *view, const struct node *node, uint32_t place)
+static void gather_inputs(const struct evaluator *evaluator, const struct view_query *query)
 {
-    const struct plan *plan = view->options.plan;
+    const struct plan *plan = evaluator->table->plan;
 
     for (uint32_t i = 0; i < plan->counter_count; i++) {
-        struct view_value *value = &view->measures[i];
-        struct counter_value *input = &view->inputs[i];
+        struct view_value *value = &evaluator->measures[i];
+        struct counter_value *input = &evaluator->inputs[i];
 
-        measure(view, node, place, i, value);
+        measure(evaluator, query, i, value);
         *input = (struct counter_value){
             .presence = PRESENCE_MISSING,
             .value = (double)value->count,
-            .cpus = view->places.facts.items[place].counter_cpus[i],
+            .cpus = evaluator->table->aggrs.facts.items[query->aggr].counter_cpus[i],
         };
         if (value->status == VALUE_ABSENT)
             input->presence = PRESENCE_ELSEWHERE;
         else if (value_has_number(value) && !value->incomplete)
             input->presence = PRESENCE_MEASURED;
-        if (view->window.runs > 1 && counter_is_total(&plan->counters[i]))
-            input->value /= view->window.runs;
+        if (evaluator->table->period.runs > 1 && plan->counters[i].traits.kind == KIND_TOTAL)
+            input->value /= evaluator->table->period.runs;
     }
 }
 
@@ -256,7 +236,7 @@ static double running_share(const struct view_value *value)
 }
 
 /* Gives a metric the marks of its inputs. Returns whether any of them counts tasks. */
-static bool inherit_marks(const struct view *view, const struct plan_metric *metric,
+static bool inherit_marks(const struct evaluator *evaluator, const struct plan_metric *metric,
                           struct view_value *value)
 {
     bool counts_tasks = false;
@@ -268,7 +248,7 @@ static bool inherit_marks(const struct view *view, const struct plan_metric *met
             break;
         for (uint32_t j = 0; j < binding->counter_count; j++) {
             const uint32_t counter = binding->counters[j];
-            const struct view_value *input = &view->measures[counter];
+            const struct view_value *input = &evaluator->measures[counter];
 
             if (input->status == VALUE_SCALED)
                 value->status = VALUE_SCALED;
@@ -277,29 +257,30 @@ static bool inherit_marks(const struct view *view, const struct plan_metric *met
                 value->running = input->running;
             }
             value->user_only |= input->user_only;
-            counts_tasks |= view->totals[counter].split != SPLIT_EVERYWHERE &&
-                            !view->options.plan->counters[counter].host_only;
+            counts_tasks |= evaluator->table->totals[counter].split != SPLIT_EVERYWHERE &&
+                            evaluator->table->plan->counters[counter].traits.scope != SCOPE_HOST;
         }
     }
     return counts_tasks;
 }
 
-static struct view_value read_metric(const struct view *view, uint32_t place,
+static struct view_value read_metric(const struct evaluator *evaluator,
+                                     const struct view_query *query,
                                      const struct plan_metric *metric)
 {
-    const struct plan *plan = view->options.plan;
-    const struct place_facts *facts = &view->places.facts.items[place];
+    const struct plan *plan = evaluator->table->plan;
+    const struct aggr_facts *facts = &evaluator->table->aggrs.facts.items[query->aggr];
     const struct formula_extent *extent =
         metric->host_level ? &facts->package_extent : &facts->extent;
     const struct metric_result result =
-        plan_evaluate(plan, metric, view->inputs, facts->whole_machine ? NULL : extent);
-    const enum aggregation aggregation = view->shape.aggregation;
+        plan_evaluate(plan, metric, evaluator->inputs, facts->whole_machine ? NULL : extent);
+    const enum aggregation aggregation = facts->aggregation;
     struct view_value value = {.user_only = metric->user_only};
 
     if (result.outcome == METRIC_ELSEWHERE)
         return (struct view_value){.status = VALUE_ABSENT};
     if (result.outcome == METRIC_UNMEASURED) {
-        const struct view_value *input = &view->measures[result.counter];
+        const struct view_value *input = &evaluator->measures[result.counter];
 
         value = no_value(input->reason ? input->reason : REASON_READ_FAILED);
         value.culprit = plan->counters[result.counter].name;
@@ -308,7 +289,7 @@ static struct view_value read_metric(const struct view *view, uint32_t place,
         return value;
     }
     /* A socket's uncore counts cannot be set against the work of one of its CPUs. */
-    if (inherit_marks(view, metric, &value) && metric->host_level &&
+    if (inherit_marks(evaluator, metric, &value) && metric->host_level &&
         (aggregation == AGGREGATE_CPU || aggregation == AGGREGATE_CORE))
         return no_value(REASON_NEEDS_SOCKET);
     if (result.outcome == METRIC_UNDEFINED) {
@@ -320,87 +301,42 @@ static struct view_value read_metric(const struct view *view, uint32_t place,
     return value;
 }
 
-void view_read(const struct view *view, const struct view_row *row, uint32_t place,
-               struct view_value *values)
+void view_query(const struct view *view, struct view_query query, uint32_t count,
+                struct view_value *values)
 {
-    view_read_first(view, row, place, view->shape.column_count, values);
-}
-
-void view_read_first(const struct view *view, const struct view_row *row, uint32_t place,
-                     uint32_t count, struct view_value *values)
-{
+    const struct evaluator *evaluator = &view->evaluator;
     const struct view_shape *shape = &view->shape;
-    const struct node *node = node_of(row);
     bool gathered = false;
 
+    query.aggr = query.aggr == AGGR_WHOLE ? 0 : query.aggr + view->table.aggrs.first_shown;
     for (uint32_t i = 0; i < count; i++) {
-        if (shape->by_cgroup && shape->columns[i].host_level != (row->kind == ROW_HOST)) {
+        if (shape->by_cgroup && shape->columns[i].host_level != (query.row->kind == ROW_HOST)) {
             values[i] = (struct view_value){.status = VALUE_ABSENT};
         } else if (i < shape->event_count) {
-            read_event(view, node, place, i, &values[i]);
+            read_event(evaluator, &query, i, &values[i]);
         } else {
             if (!gathered)
-                gather_inputs(view, node, place);
+                gather_inputs(evaluator, &query);
             gathered = true;
             values[i] =
-                read_metric(view, place, &view->options.plan->metrics[i - shape->event_count]);
+                read_metric(evaluator, &query, &view->table.plan->metrics[i - shape->event_count]);
         }
     }
-}
-
-static bool spread_node(const struct view *view, struct node *node)
-{
-    const struct plan *plan = view->options.plan;
-
-    for (uint32_t place = 0; place < view->shape.place_count; place++) {
-        struct sums *sums = node_sums(view, node, place);
-
-        if (sums && !sums->spreads)
-            sums->spreads = calloc((size_t)plan->event_count + 1, sizeof(*sums->spreads));
-        if (!sums || !sums->spreads)
-            return false;
-        for (uint32_t i = 0; i < plan->event_count; i++) {
-            struct view_value value = {0};
-
-            sum_event(view, node, place, &plan->events[i], &value);
-            spread_add(&sums->spreads[i], (double)value.count, view->window.runs);
-        }
-    }
-    return true;
-}
-
-bool values_end_run(struct view *view)
-{
-    struct node *const fixed[] = {&view->host, &view->remainder, &view->idle, &view->overflow,
-                                  &view->outside};
-    struct view_window *window = &view->window;
-
-    window->runs++;
-    spread_add(&view->active_spread, (double)window->active_ns, window->runs);
-    window->deviation = spread_deviation(&view->active_spread, window->runs);
-    for (size_t i = 0; i < LENGTH_OF(fixed); i++) {
-        if (!spread_node(view, fixed[i]))
-            return false;
-    }
-    ARRAY_FOR_EACH(node, &view->nodes) {
-        if (node_is_listed(view, *node) && !spread_node(view, *node))
-            return false;
-    }
-    return true;
 }
 
 /* A cgroup's counters are enabled for just as long as it runs. */
-static uint64_t work_in(const struct view *view, const struct sums *sums)
+static uint64_t work_in(const struct plan *plan, const struct sums *sums)
 {
     uint64_t enabled = 0;
     uint64_t tool_time = 0;
 
-    for (uint32_t i = 0; sums && i < view->options.plan->counter_count; i++) {
+    for (uint32_t i = 0; sums && i < plan->counter_count; i++) {
         const struct tally *tally = &sums->tallies[i];
 
-        if (view->options.plan->counters[i].source == SOURCE_TOOL)
+        if (plan->counters[i].traits.unit == UNIT_CPU_TIME &&
+            !counter_is_per_cpu(&plan->counters[i]))
             tool_time = add_saturating(tool_time, tally->raw);
-        else if (tally->enabled > enabled)
+        else if (counter_is_per_cpu(&plan->counters[i]) && tally->enabled > enabled)
             enabled = tally->enabled;
     }
     return enabled > 0 ? enabled : tool_time;
@@ -409,13 +345,17 @@ static uint64_t work_in(const struct view *view, const struct sums *sums)
 uint64_t view_work_ns(const struct view *view, const struct view_row *row)
 {
     const struct node *node = node_of(row);
+    const struct node *idle = &view->nodes.fixed[NODE_IDLE];
+    const struct plan *plan = view->table.plan;
     uint64_t work = 0;
 
-    for (uint32_t place = 0; place < node->sums_count && node != &view->idle; place++) {
-        const uint64_t idle =
-            node == view->idle.above ? work_in(view, node_find_sums(&view->idle, place)) : 0;
+    for (uint32_t aggr = view->table.aggrs.first_shown;
+         aggr < node->totals.aggr_count && node != idle; aggr++) {
+        const uint64_t idle_ns =
+            node == idle->above ? work_in(plan, totals_find(&idle->totals, aggr)) : 0;
 
-        work = add_saturating(work, subtract_saturating(work_in(view, node->sums[place]), idle));
+        work = add_saturating(
+            work, subtract_saturating(work_in(plan, node->totals.by_aggr[aggr]), idle_ns));
     }
     return work;
 }

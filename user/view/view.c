@@ -6,7 +6,7 @@
 
 static void describe_columns(struct view *view)
 {
-    const struct plan *plan = view->options.plan;
+    const struct plan *plan = view->table.plan;
     struct view_column *column = view->columns;
 
     for (const struct plan_event *event = plan->events; column < view->columns + plan->event_count;
@@ -17,9 +17,9 @@ static void describe_columns(struct view *view)
             .scale = event->scale,
             .origin = event->origin,
             .host_level = event->host_only,
-            .additive = counter_is_total(&plan->counters[event->counters[0]]),
+            .additive = plan->counters[event->counters[0]].traits.kind == KIND_TOTAL,
         };
-        view->host_has_columns |= event->host_only;
+        view->nodes.lists_host |= event->host_only;
     }
     for (uint32_t i = 0; i < plan->metric_count; i++) {
         const struct plan_metric *metric = &plan->metrics[i];
@@ -32,24 +32,25 @@ static void describe_columns(struct view *view)
             .origin = metric->origin,
             .host_level = metric->host_level,
         };
-        view->host_has_columns |= metric->host_level;
+        view->nodes.lists_host |= metric->host_level;
     }
 }
 
 static void describe_shape(struct view *view)
 {
-    const struct plan *plan = view->options.plan;
+    const struct plan *plan = view->table.plan;
+    const struct aggr_map *aggrs = &view->table.aggrs;
 
     view->shape = (struct view_shape){
         .columns = view->columns,
         .column_count = plan->event_count + plan->metric_count,
         .event_count = plan->event_count,
-        .places = view->places.shown.items,
-        .place_count = (uint32_t)view->places.shown.count,
-        .aggregation = view->options.aggregation,
-        .grouping = view->rules.grouping,
+        .aggr_ids = aggrs->ids.items + aggrs->first_shown,
+        .aggr_count = (uint32_t)aggrs->ids.count - aggrs->first_shown,
+        .aggregation = aggrs->aggregation,
+        .grouping = view->nodes.rules.grouping,
         .by_cgroup = plan->target == TARGET_CGROUPS,
-        .self = view->rules.self,
+        .self = view->nodes.rules.self,
         .note = plan->note,
     };
 }
@@ -62,19 +63,21 @@ int view_new(struct view **out, const struct view_options *options, struct error
 
     if (!view)
         return error_no_memory(err);
-    view->options = *options;
-    if (plan->target == TARGET_CGROUPS)
-        view->rules = *selection_rules(options->selection);
-    else
-        view->host_has_columns = true;
-    nodes_init(view);
+    view->table.plan = plan;
+    view->table.totals = calloc(counters, sizeof(*view->table.totals));
+    nodes_init(&view->nodes, &view->table, options);
+    view->rollup = (struct rollup){.table = &view->table, .nodes = &view->nodes};
+    view->evaluator = (struct evaluator){
+        .table = &view->table,
+        .nodes = &view->nodes,
+        .shape = &view->shape,
+        .measures = calloc(counters, sizeof(*view->evaluator.measures)),
+        .inputs = calloc(counters, sizeof(*view->evaluator.inputs)),
+    };
     view->columns =
         calloc((size_t)plan->event_count + plan->metric_count + 1, sizeof(*view->columns));
-    view->totals = calloc(counters, sizeof(*view->totals));
-    view->measures = calloc(counters, sizeof(*view->measures));
-    view->inputs = calloc(counters, sizeof(*view->inputs));
-    if (!view->columns || !view->totals || !view->measures || !view->inputs ||
-        !places_init(&view->places, options)) {
+    if (!view->columns || !view->table.totals || !view->evaluator.measures ||
+        !view->evaluator.inputs || !aggr_map_init(&view->table.aggrs, options)) {
         view_free(view);
         return error_no_memory(err);
     }
@@ -88,34 +91,29 @@ void view_free(struct view *view)
 {
     if (!view)
         return;
-    nodes_free(view);
-    places_free(&view->places);
-    array_free(&view->leaf_counters);
-    array_free(&view->other_counters);
-    array_free(&view->cell_order);
-    array_free(&view->cpu_starts);
-    array_free(&view->touched);
-    array_free(&view->slices);
+    nodes_free(&view->nodes);
+    rollup_free(&view->rollup);
+    aggr_map_free(&view->table.aggrs);
+    free(view->table.totals);
+    free(view->evaluator.measures);
+    free(view->evaluator.inputs);
     free(view->columns);
-    free(view->totals);
-    free(view->measures);
-    free(view->inputs);
     free(view);
 }
 
-static void widen_window(struct view *view, const struct snapshot *snapshot)
+static void extend_period(struct view *view, const struct snapshot *snapshot)
 {
-    struct view_window *window = &view->window;
-    struct count_health *health = &window->health;
+    struct view_period *period = &view->table.period;
+    struct count_health *health = &period->health;
     const uint64_t covered_ns = MIN(snapshot->covered_ns, snapshot->active_ns);
 
     if (!view->started)
-        window->origin_ns = window->start_ns = snapshot->start_ns;
+        period->origin_ns = period->start_ns = snapshot->start_ns;
     view->started = true;
-    window->end_ns = snapshot->end_ns;
-    window->end_wall_ns = snapshot->end_wall_ns;
-    window->active_ns += snapshot->active_ns;
-    window->covered_ns += covered_ns;
+    period->end_ns = snapshot->end_ns;
+    period->end_wall_ns = snapshot->end_wall_ns;
+    period->active_ns += snapshot->active_ns;
+    period->covered_ns += covered_ns;
     health->switches += snapshot->health.switches;
     health->charges += snapshot->health.charges;
     health->overflow_slices += snapshot->health.overflow_slices;
@@ -129,15 +127,17 @@ int view_add(struct view *view, const struct snapshot *snapshot, struct error *e
 {
     const struct cgroup_tree *tree = view->shape.by_cgroup ? snapshot->tree : NULL;
 
-    if (snapshot->counter_count != view->options.plan->counter_count)
+    if (snapshot->counter_count != view->table.plan->counter_count)
         return error_input(err, "a snapshot of %u counters does not fit a plan of %u",
-                           snapshot->counter_count, view->options.plan->counter_count);
-    view->retired.count = 0;
-    if (tree && !follow_tree(view, tree))
+                           snapshot->counter_count, view->table.plan->counter_count);
+    view->nodes.retired.count = 0;
+    view->table.period.partial = tree && tree->partial;
+    if (tree && !follow_tree(&view->nodes, tree))
         return error_no_memory(err);
-    widen_window(view, snapshot);
+    extend_period(view, snapshot);
 
-    const bool added = rollup_add(view, snapshot) && (!tree || follow_retirements(view, tree));
+    const bool added =
+        rollup_add(&view->rollup, snapshot) && (!tree || follow_retirements(&view->nodes, tree));
 
     describe_shape(view);
     return added ? 0 : error_no_memory(err);
@@ -145,31 +145,22 @@ int view_add(struct view *view, const struct snapshot *snapshot, struct error *e
 
 void view_reset(struct view *view)
 {
-    const struct view_window before = view->window;
+    const struct view_period before = view->table.period;
 
-    nodes_reset(view);
-    for (uint32_t i = 0; i < view->options.plan->counter_count; i++) {
-        view->totals[i].counted = false;
-        view->totals[i].value = 0;
+    nodes_reset(&view->nodes);
+    for (uint32_t i = 0; i < view->table.plan->counter_count; i++) {
+        view->table.totals[i].counted = false;
+        view->table.totals[i].value = 0;
     }
-    view->unestimated_ns = 0;
+    view->rollup.unestimated_ns = 0;
     view->active_spread = (struct spread){0};
-    view->window = (struct view_window){
+    view->table.period = (struct view_period){
         .origin_ns = before.origin_ns,
         .start_ns = before.end_ns,
         .end_ns = before.end_ns,
         .end_wall_ns = before.end_wall_ns,
         .partial = before.partial,
-        .folded = before.folded,
     };
-}
-
-int view_end_run(struct view *view, struct error *err)
-{
-    if (!values_end_run(view))
-        return error_no_memory(err);
-    view->new_tree = true;
-    return 0;
 }
 
 const struct view_shape *view_shape(const struct view *view)
@@ -177,89 +168,73 @@ const struct view_shape *view_shape(const struct view *view)
     return &view->shape;
 }
 
-const struct view_window *view_window(const struct view *view)
+const struct view_period *view_period(const struct view *view)
 {
-    return &view->window;
-}
-
-/* A slash sorts before every other byte, so that a subtree stays together. */
-static int compare_paths(const char *a, const char *b)
-{
-    for (; *a && *a == *b; a++)
-        b++;
-
-    const int32_t left = *a == '/' ? 1 : 2 * (uint8_t)*a;
-    const int32_t right = *b == '/' ? 1 : 2 * (uint8_t)*b;
-
-    return left - right;
-}
-
-static int compare_nodes(const void *left, const void *right)
-{
-    const struct node *a = *(struct node *const *)left;
-    const struct node *b = *(struct node *const *)right;
-
-    if (a->rank != b->rank)
-        return a->rank < b->rank ? -1 : 1;
-
-    const int order = compare_paths(a->name, b->name);
-
-    return order ? order : (a->row.id > b->row.id) - (a->row.id < b->row.id);
-}
-
-static void sort_nodes(struct view *view)
-{
-    if (view->sorted || view->nodes.count == 0)
-        return;
-    qsort(view->nodes.items, view->nodes.count, sizeof(*view->nodes.items), compare_nodes);
-    for (size_t i = 0; i < view->nodes.count; i++)
-        view->nodes.items[i]->position = i;
-    view->sorted = true;
-}
-
-static void list_node(struct view *view, struct node *node)
-{
-    const struct node *above = node->above;
-
-    while (above && !node_is_listed(view, above))
-        above = above->above;
-    node->row.parent = above ? &above->row : NULL;
-    node->row.index = view->listed.count;
-    view->listed.items[view->listed.count++] = &node->row;
+    return &view->table.period;
 }
 
 int view_rows(struct view *view, struct view_rows *out, struct error *err)
 {
-    struct node *const beside[] = {&view->remainder, &view->idle, &view->overflow, &view->outside};
-
-    view->listed.count = 0;
-    if (!array_reserve(&view->listed, view->nodes.count + LENGTH_OF(beside) + 1))
+    if (!nodes_list(&view->nodes))
         return error_no_memory(err);
-    sort_nodes(view);
-    if (view->host_has_columns)
-        list_node(view, &view->host);
-    ARRAY_FOR_EACH(node, &view->nodes) {
-        if (node_is_listed(view, *node))
-            list_node(view, *node);
-    }
-    for (size_t i = 0; i < LENGTH_OF(beside); i++) {
-        if (beside[i]->row.active && view->shape.by_cgroup)
-            list_node(view, beside[i]);
-    }
-    *out = (struct view_rows){view->listed.items, view->listed.count};
+    *out = (struct view_rows){view->nodes.listed.items, view->nodes.listed.count};
     return 0;
 }
 
-const struct view_row *view_find(const struct view *view, uint64_t id)
+const struct view_row *view_fixed_row(const struct view *view, enum row_kind kind)
 {
-    const struct node *node = hash_map_get(&view->own, id);
+    return &view->nodes.fixed[kind == ROW_HOST ? NODE_HOST : kind - ROW_REMAINDER + NODE_REMAINDER]
+                .row;
+}
 
-    if (node && node->group)
-        node = node->group;
-    return node && node->selected ? &node->row : NULL;
+const struct view_row *view_holder(const struct view_row *row)
+{
+    const struct node *above = node_of(row)->above;
+
+    while (above && !above->selected)
+        above = above->above;
+    return above ? &above->row : NULL;
 }
 
 struct view_rows view_retired(const struct view *view)
 {
-    return (struct view_rows){view->retired.items, view->retired.count};
+    return (struct view_rows){view->nodes.retired.items, view->nodes.retired.count};
+}
+
+/* Only for the row of a cgroup or a group. */
+static struct node *own_node(const struct view *view, const struct view_row *row)
+{
+    return view->nodes.all.items[node_of(row)->position];
+}
+
+void view_drop(struct view *view, const struct view_row *row)
+{
+    if (row->retired)
+        node_drop(&view->nodes, own_node(view, row));
+}
+
+static bool set_baseline(const struct view *view, struct node *node, uint32_t baseline,
+                         struct node *heir)
+{
+    node->baselines[baseline] = period_end(&view->table.period);
+    return totals_set_baseline(&node->totals, baseline, heir ? &heir->totals : NULL);
+}
+
+int view_set_baseline(struct view *view, uint32_t baseline, struct error *err)
+{
+    struct node *node;
+
+    for (size_t i = 0; (node = nodes_at(&view->nodes, i)); i++) {
+        if (!set_baseline(view, node, baseline, NULL))
+            return error_no_memory(err);
+    }
+    return 0;
+}
+
+int view_hand_over(struct view *view, const struct view_row *row, const struct view_row *heir,
+                   uint32_t baseline, struct error *err)
+{
+    return set_baseline(view, own_node(view, row), baseline, heir ? own_node(view, heir) : NULL)
+               ? 0
+               : error_no_memory(err);
 }

@@ -1,7 +1,7 @@
 /*
  * Sums snapshots up the cgroup tree and across CPUs, and evaluates the metrics. The result is a
- * grid of rows (cgroups, groups or the host), places (CPUs, cores...) and columns (events, then
- * metrics).
+ * grid of rows (cgroups, groups or the host), aggregation ids (CPUs, cores...) and columns (events,
+ * then metrics).
  *
  * A view follows the tree by its changes, so after its first snapshot it must be given every one.
  * It copies what it needs. Between two resets a row's count falls only when a cgroup that it held
@@ -35,15 +35,11 @@ struct view_options {
     enum aggregation aggregation;
     /*
      * A path that is removed and made again gets a new row, and a row's duration_time is its own
-     * life. Otherwise there is one row for each path.
+     * life. No row's count ever falls: early counts stay in the row that has them. Otherwise there
+     * is one row for each path.
      */
     bool incarnations;
-    /*
-     * The most rows of cgroups or groups, dead ones included; 0 for no limit. Shallow cgroups come
-     * first. One that finds no room stays in its ancestors' counts, and gets a row when there is.
-     */
-    size_t row_limit;
-    bool monotonic; /* early counts stay in the row that has them, so that none ever falls */
+    bool whole;     /* also keep the sum over the aggregation ids, as AGGR_WHOLE */
     bool remainder; /* list a ROW_REMAINDER, so that people can see where all the work went */
 };
 
@@ -54,10 +50,11 @@ struct view_column {
     const struct metric *metric; /* NULL for an event */
     enum plan_origin origin;
     bool host_level; /* it has uncore counts, so it is no cgroup's */
-    bool additive;   /* an event's total, as opposed to a level or a constant */
+    bool additive;   /* an event's total, as opposed to a gauge or a constant */
 };
 
-struct view_place {
+/* The CPUs that are summed together: one CPU, a core, a die, a socket, a node or all. */
+struct aggr_id {
     char name[40]; /* "CPU3", "S0-D0-C1", "S0-D0", "S0", "N0"; empty for AGGREGATE_ALL */
     uint32_t id;   /* the number of the CPU, core, die, socket or node */
     uint32_t cpu_count;
@@ -95,7 +92,7 @@ enum value_status {
     VALUE_SCALED,
     VALUE_NOT_COUNTED,
     VALUE_NOT_SUPPORTED,
-    VALUE_ABSENT, /* the column does not apply to this row or place: show nothing */
+    VALUE_ABSENT, /* the column does not apply to this row or these CPUs: show nothing */
 };
 
 /* Why there is no number. */
@@ -128,7 +125,7 @@ struct view_value {
 };
 
 /* The time since the last reset. */
-struct view_window {
+struct view_period {
     uint64_t origin_ns; /* the start of the first snapshot ever */
     uint64_t start_ns, end_ns, end_wall_ns;
     uint64_t active_ns, covered_ns;
@@ -136,15 +133,14 @@ struct view_window {
     uint32_t runs;    /* ended by view_end_run() */
     double deviation; /* of the mean of their `active_ns`, as a percentage of it */
     bool partial;     /* as in struct cgroup_tree */
-    size_t folded;    /* the cgroups that now lack a row because of `row_limit` */
 };
 
-/* It stays the same, except that a CPU which comes online later may add a place at the end. */
+/* It stays the same, except that a CPU which comes online later may add an id at the end. */
 struct view_shape {
     const struct view_column *columns;
     uint32_t column_count, event_count; /* the plan's events, then its metrics, in its order */
-    const struct view_place *places;
-    uint32_t place_count;
+    const struct aggr_id *aggr_ids;
+    uint32_t aggr_count;
     enum aggregation aggregation;
     enum grouping grouping;
     bool by_cgroup, self;
@@ -174,7 +170,7 @@ void view_reset(struct view *view);
 int view_end_run(struct view *view, struct error *err);
 
 const struct view_shape *view_shape(const struct view *view);
-const struct view_window *view_window(const struct view *view);
+const struct view_period *view_period(const struct view *view);
 
 /*
  * The host first if it has anything to show; then cgroups as they were listed, or else by path,
@@ -183,8 +179,11 @@ const struct view_window *view_window(const struct view *view);
  */
 int view_rows(struct view *view, struct view_rows *out, struct error *err);
 
-/* The row of the cgroup with this id, until it is retired; else NULL. */
-const struct view_row *view_find(const struct view *view, uint64_t id);
+/* The host's row, or one from ROW_REMAINDER on, whether or not it is listed. */
+const struct view_row *view_fixed_row(const struct view *view, enum row_kind kind);
+
+/* The row of the nearest selected cgroup above, or NULL. It needs no listing. */
+const struct view_row *view_holder(const struct view_row *row);
 
 /* The rows that the last view_add() retired. view_drop() leaves the others of this list valid. */
 struct view_rows view_retired(const struct view *view);
@@ -192,19 +191,60 @@ struct view_rows view_retired(const struct view *view);
 /* Forgets a retired row. Its counts stay in its ancestors. A list that is being walked stays. */
 void view_drop(struct view *view, const struct view_row *row);
 
-/* Fills one value for each column. It allocates nothing. */
-void view_read(const struct view *view, const struct view_row *row, uint32_t place,
-               struct view_value *values);
+/*
+ * A baseline is a saved point in each row's totals. Values can be read as differences from it, so
+ * that one view serves several periods. Baselines are numbered from 0; one that was never set lies
+ * at the last reset.
+ */
+enum {
+    VIEW_BASELINE_LIMIT = 3,
+    NO_BASELINE = VIEW_BASELINE_LIMIT,
+};
 
-/* The same for only the first `count` columns. */
-void view_read_first(const struct view *view, const struct view_row *row, uint32_t place,
-                     uint32_t count, struct view_value *values);
+/* Moves a baseline of every row to the end of the last snapshot. */
+int view_set_baseline(struct view *view, uint32_t baseline, struct error *err);
 
-/* The CPU time of a row in all places, idle left out, as well as the counters tell: for sorting. */
+/* The same for one cgroup's row. What it had since the baseline counts for `heir`, if there is one.
+ */
+int view_hand_over(struct view *view, const struct view_row *row, const struct view_row *heir,
+                   uint32_t baseline, struct error *err);
+
+#define AGGR_WHOLE UINT32_MAX
+
+struct view_query {
+    const struct view_row *row;
+    uint32_t aggr;                  /* an index of the shape's `aggr_ids`, or AGGR_WHOLE */
+    uint32_t since;                 /* a baseline, or NO_BASELINE */
+    const struct view_row *without; /* a row that it holds and that is to be left out, or NULL */
+};
+
+/* Fills a value for each of the first `count` columns. It allocates nothing. */
+void view_query(const struct view *view, struct view_query query, uint32_t count,
+                struct view_value *values);
+
+static inline void view_read_first(const struct view *view, const struct view_row *row,
+                                   uint32_t aggr, uint32_t count, struct view_value *values)
+{
+    view_query(view, (struct view_query){row, aggr, .since = NO_BASELINE}, count, values);
+}
+
+/* Fills one value for each column. */
+static inline void view_read(const struct view *view, const struct view_row *row, uint32_t aggr,
+                             struct view_value *values)
+{
+    view_read_first(view, row, aggr, view_shape(view)->column_count, values);
+}
+
+/* The CPU time of a row on all CPUs, idle left out, as well as the counters tell: for sorting. */
 uint64_t view_work_ns(const struct view *view, const struct view_row *row);
 
 /* The share of the row's time in which counts were taken: 1 unless a budget was in force. */
-double view_coverage(const struct view *view, const struct view_row *row);
+double view_coverage_since(const struct view *view, const struct view_row *row, uint32_t baseline);
+
+static inline double view_coverage(const struct view *view, const struct view_row *row)
+{
+    return view_coverage_since(view, row, NO_BASELINE);
+}
 
 static inline bool value_has_number(const struct view_value *value)
 {

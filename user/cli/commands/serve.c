@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "cli/run/run.h"
-#include "serve/capabilities.h"
 #include "serve/exporter.h"
 #include "serve/http/http.h"
 

@@ -102,17 +102,17 @@ static void lay_out(struct canvas *canvas)
 static void draw_title(struct canvas *canvas)
 {
     const struct ui_state *ui = canvas->ui;
-    const struct view_window *window = view_window(ui->views.whole);
-    const uint32_t cpus = view_shape(ui->views.whole)->places[0].cpu_count;
+    const struct view_period *period = view_period(ui->views.whole);
+    const uint32_t cpus = view_shape(ui->views.whole)->aggr_ids[0].cpu_count;
     const size_t unseen = ui->columns.count - (canvas->end_column - ui->first_column);
     struct buffer *text = fresh_text(canvas);
 
     buffer_printf(text, "cgtally top  %.1f s of %u CPU%s, %zu row%s",
-                  (double)window->active_ns / NS_PER_SECOND, cpus, cpus == 1 ? "" : "s",
+                  (double)period->active_ns / NS_PER_SECOND, cpus, cpus == 1 ? "" : "s",
                   ui->outline.count, ui->outline.count == 1 ? "" : "s");
-    if (window->covered_ns < window->active_ns)
+    if (period->covered_ns < period->active_ns)
         buffer_printf(text, ", %.3g%% covered",
-                      100 * (double)window->covered_ns / (double)window->active_ns);
+                      100 * (double)period->covered_ns / (double)period->active_ns);
     if (ui->containers_only)
         buffer_add_text(text, ", only containers");
     if (ui->filter.length > 0) {
@@ -158,12 +158,12 @@ static size_t draw_headings(struct canvas *canvas, size_t top, const char *label
 }
 
 static void draw_values(struct canvas *canvas, size_t y, attr_t look, const struct view *view,
-                        const struct view_row *row, uint32_t place)
+                        const struct view_row *row, uint32_t aggr)
 {
     const struct ui_state *ui = canvas->ui;
     size_t x = canvas->label_width;
 
-    view_read(view, row, place, ui->values);
+    view_read(view, row, aggr, ui->values);
     for (size_t i = ui->first_column; i < canvas->end_column; i++) {
         const uint32_t index = ui->columns.items[i].index;
         const struct view_column *column = &view_shape(view)->columns[index];
@@ -224,14 +224,14 @@ static void draw_cpus(struct canvas *canvas, size_t top)
     const struct view_shape *shape = view_shape(ui->views.by_cpu);
     const struct view_row *row = ui_selected_by_cpu(ui);
 
-    ui->first_cpu = clamp_scroll(ui->first_cpu, shape->place_count, ui->page_lines);
+    ui->first_cpu = clamp_scroll(ui->first_cpu, shape->aggr_count, ui->page_lines);
     for (size_t i = 0; row && i < ui->page_lines; i++) {
-        const uint32_t place = (uint32_t)(ui->first_cpu + i);
+        const uint32_t aggr = (uint32_t)(ui->first_cpu + i);
 
-        if (place == shape->place_count)
+        if (aggr == shape->aggr_count)
             break;
-        put(canvas, top + i, 0, A_NORMAL, shape->places[place].name);
-        draw_values(canvas, top + i, A_NORMAL, ui->views.by_cpu, row, place);
+        put(canvas, top + i, 0, A_NORMAL, shape->aggr_ids[aggr].name);
+        draw_values(canvas, top + i, A_NORMAL, ui->views.by_cpu, row, aggr);
     }
 }
 
@@ -305,7 +305,7 @@ static void draw_note(struct canvas *canvas, size_t y)
     const struct ui_state *ui = canvas->ui;
     struct buffer *text = fresh_text(canvas);
 
-    notes_add_health(text, view_window(ui->views.whole));
+    notes_add_health(text, view_period(ui->views.whole));
     if (ui->message[0])
         buffer_printf(text, "%s\n", ui->message);
 
