@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "event/legacy.h"
+#include "event/internal.h"
 #include "support/event_fixture.h"
 #include "support/mock_machine.h"
 #include "support/process.h"

@@ -33,7 +33,7 @@ static struct counter_state usual_state(const struct plan *plan, const struct co
 
     if (tool && counter->key.config[0] == TOOL_DURATION_TIME)
         return (struct counter_state){.split = SPLIT_EVERYWHERE, .value = NS_PER_SECOND};
-    if (plan->target != TARGET_CGROUPS || counter->host_only)
+    if (plan->target != TARGET_CGROUPS || counter_is_uncore(counter))
         return (struct counter_state){.split = SPLIT_NONE};
     return (struct counter_state){.split = tool ? SPLIT_SUBTREES : SPLIT_LEAVES};
 }

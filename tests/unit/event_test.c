@@ -2,7 +2,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-#include "event/tool.h"
+#include "event/event.h"
 #include "support/event_fixture.h"
 #include "support/mock_machine.h"
 #include "support/scratch.h"
@@ -118,10 +118,10 @@ Test(event, companion_files_describe_an_event)
 
     cr_assert_str_eq(event->unit, "MiB");
     cr_assert_eq(event->scale, 1.0 / 16384);
-    cr_assert(event->instances[1].host_only);
+    cr_assert_eq(event->instances[1].traits.scope, SCOPE_HOST);
     cr_assert_str_eq(cpus_text(&event->instances[1].cpus), "0,2");
-    cr_assert(parse("msr/cpu_thermal_margin/")->instances[0].level);
-    cr_assert_not(parse("msr/tsc/")->instances[0].host_only);
+    cr_assert_eq(parse("msr/cpu_thermal_margin/")->instances[0].traits.kind, KIND_GAUGE);
+    cr_assert_eq(parse("msr/tsc/")->instances[0].traits.scope, SCOPE_CPU);
     cr_assert_str_eq(cpus_text(&parse("cstate_core/c1-residency/")->instances[0].cpus), "0-3");
     cr_assert_str_eq(cpus_text(&parse("cstate_core/c6-residency/")->instances[0].cpus), "0,2");
     assert_refused("imc/cas_count_read.scale/", "has no event or term");

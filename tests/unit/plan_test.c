@@ -95,7 +95,7 @@ Test(plan, sources_follow_the_target_and_the_wish)
     cr_assert_eq(plan->counters[0].source, SOURCE_BPF);
     cr_assert_eq(plan->counters[1].source, SOURCE_READ);
     cr_assert_eq(plan->counters[2].source, SOURCE_TOOL);
-    cr_assert(plan->counters[1].host_only && plan->events[1].host_only);
+    cr_assert(counter_is_uncore(&plan->counters[1]) && plan->events[1].host_only);
     cr_assert_str_eq(plan_cpus(plan, 1), "0,2");
     plan = plan_for("virtual", "cs", .target = TARGET_CGROUPS, .wants_read = true);
     cr_assert_eq(plan->counters[0].source, SOURCE_READ);

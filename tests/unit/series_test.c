@@ -79,7 +79,7 @@ static void begin(const char *events)
     cr_assert(snapshot_init(&snapshot, session.plan->counter_count));
     for (uint32_t i = 0; i < snapshot.counter_count; i++)
         snapshot.counters[i].split =
-            session.plan->counters[i].host_only ? SPLIT_NONE : SPLIT_LEAVES;
+            counter_is_uncore(&session.plan->counters[i]) ? SPLIT_NONE : SPLIT_LEAVES;
     limits.view = session_view_options(&session);
     MUST(store_open(&store, &limits.view, &err));
     series = (struct series){&store, .options = &limits};

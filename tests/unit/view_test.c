@@ -225,7 +225,7 @@ static void count_uncore(struct rig *rig, uint64_t count)
 
     for (uint32_t i = 0; i < plan->counter_count; i++) {
         CPU_SET_FOR_EACH(cpu, &plan->counters[i].cpus) {
-            if (plan->counters[i].host_only)
+            if (counter_is_uncore(&plan->counters[i]))
                 rig_read(rig, "host", cpu, i, (struct reading){count, 1, 1, READING_OK});
         }
     }

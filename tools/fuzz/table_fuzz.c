@@ -2,7 +2,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "metric/index.h"
+#include "metric/internal.h"
 #include "tables/match.h"
 #include "tables/tree.h"
 

@@ -85,7 +85,7 @@ static int narrow_counters(struct feed *feed, struct counter *counters, uint32_t
     if (cpu_set_parse(&feed->recorded->cpus, list) < 0)
         return 0; /* the session refuses it */
     for (struct counter *counter = counters; counter < counters + count; counter++) {
-        if (counter->host_only)
+        if (counter_is_uncore(counter))
             continue;
         cpu_set_unite(&recorded, &counter->cpus);
         cpu_set_intersect(&counter->cpus, &feed->recorded->cpus);
@@ -158,7 +158,7 @@ static bool narrow_cell(struct feed *feed, const struct snapshot *whole, size_t 
 
     for (uint32_t i = 0; i < whole->counter_count; i++) {
         if (readings[i].state == READING_ABSENT ||
-            (!wanted && !feed->session.plan->counters[i].host_only))
+            (!wanted && !counter_is_uncore(&feed->session.plan->counters[i])))
             continue;
         copy = copy ? copy : snapshot_add_cell(&feed->recorded->narrowed, cell->owner, cell->cpu);
         if (!copy)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "event/pmu_pattern.h"
+#include "event/event.h"
 #include "output/json_writer.h"
 #include "output/text.h"
 

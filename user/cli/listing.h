@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "event/inventory.h"
+#include "event/event.h"
 #include "metric/catalog.h"
 
 enum listing_form {

@@ -97,7 +97,7 @@ static void account_span(struct collector *collector, const struct span *span, s
             continue;
         }
         state->status = COUNTER_COUNTED;
-        if (counter->level)
+        if (counter->traits.kind == KIND_GAUGE)
             blank_readings(snapshot, i, 0, first_cell);
         if (state->split == SPLIT_EVERYWHERE) {
             state->value = counter->key.config[0] == TOOL_DURATION_TIME

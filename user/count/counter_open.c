@@ -58,12 +58,12 @@ bool counter_belongs_at(const struct source_context *context, enum counter_sourc
     const struct counter *planned = &context->options->counters[counter];
 
     if (!source_counts(context, source, counter) ||
-        planned->host_only != (target.kind == PERF_TARGET_UNCORE))
+        counter_is_uncore(planned) != (target.kind == PERF_TARGET_UNCORE))
         return false;
     if (target.kind == PERF_TARGET_THREAD)
         return true;
     return cpu_set_has(&planned->cpus, target.cpu) &&
-           (planned->host_only || context->options->target != TARGET_TASKS);
+           (counter_is_uncore(planned) || context->options->target != TARGET_TASKS);
 }
 
 size_t counters_at(const struct source_context *context, enum counter_source source,

@@ -39,7 +39,8 @@ static bool plan_has(const struct collector_options *options, enum counter_sourc
                      bool host_only)
 {
     for (uint32_t i = 0; i < options->counter_count; i++) {
-        if (options->counters[i].source == source && options->counters[i].host_only == host_only)
+        if (options->counters[i].source == source &&
+            counter_is_uncore(&options->counters[i]) == host_only)
             return true;
     }
     return false;

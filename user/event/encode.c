@@ -1,12 +1,11 @@
 /* Turns terms, and the events named among them, into one PMU's instance. */
-#include "event/resolver.h"
+#include "event/internal.h"
 
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/hash_map.h"
-#include "event/legacy.h"
 #include "tables/tables.h"
 
 enum {
@@ -100,7 +99,8 @@ static int add_definition(struct event_resolver *resolver, struct draft *draft,
     draft->out->origin = found->table_name ? EVENT_FROM_TABLE : EVENT_FROM_SYSFS;
     draft->out->table_name = found->table_name;
     draft->per_package |= found->event.per_package;
-    instance->level |= found->event.level;
+    if (found->event.gauge)
+        instance->traits.kind = KIND_GAUGE;
     if (found->event.scale != 1 || found->event.unit[0]) {
         instance->scale = found->event.scale;
         instance->unit = found->event.unit;
@@ -229,7 +229,8 @@ static int describe_instance(struct event_resolver *resolver, const struct draft
     struct counter_key *key = &instance->key;
 
     instance->cpus = pmu ? pmu->cpus : machine->possible;
-    instance->host_only = draft->per_package || (pmu && pmu->kind == PMU_UNCORE);
+    if (draft->per_package || (pmu && pmu->kind == PMU_UNCORE))
+        instance->traits.scope = SCOPE_HOST;
     instance->hybrid = pmu && pmu->kind == PMU_CORE && machine_core_pmu_count(machine) > 1;
     if (instance->hybrid && draft->out->origin == EVENT_FROM_LEGACY && key->type != pmu->type)
         key->config[0] |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;

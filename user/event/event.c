@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "event/resolver.h"
+#include "event/internal.h"
 
 struct parser {
     struct event_resolver resolver;

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/array.h"
+#include "base/buffer.h"
 #include "base/cpu_set.h"
 #include "event/key.h"
 #include "machine/machine.h"
@@ -37,11 +38,10 @@ struct event_instance {
     const char *unit; /* never NULL */
     double scale;
     struct cpu_set cpus; /* offline ones too; one for each die if the event is per package */
-    bool host_only;      /* uncore or per package */
-    bool hybrid;         /* its PMU serves only one kind of core */
-    bool level;          /* .snapshot */
-    bool slots;          /* Intel's slots event, which has to lead those that... */
-    bool needs_slots;    /* ...are its topdown fractions */
+    struct counter_traits traits;
+    bool hybrid;      /* its PMU serves only one kind of core */
+    bool slots;       /* Intel's slots event, which has to lead those that... */
+    bool needs_slots; /* ...are its topdown fractions */
 };
 
 struct event {
@@ -97,3 +97,82 @@ int event_list_resolve(struct event_list *list, const struct event_context *cont
                        const char *text, struct error *err);
 
 void event_list_free(struct event_list *list);
+
+/* Whether each of these letters may follow an event, as "uk" does in "cycles:uk". */
+bool modifiers_are_known(const char *letters, size_t length);
+
+/* tool.c: the events that user space works out. */
+
+/* The event of this name in any letter case, or 0. */
+enum tool_event tool_event_find(const char *name);
+
+/* NULL for a number that is no tool event. */
+const char *tool_event_name(uint64_t tool);
+const char *tool_event_description(enum tool_event tool);
+struct counter_traits tool_event_traits(uint64_t tool);
+
+/* Only an Arm core has the constant `slots`; on Intel that name is a counter. */
+static inline bool tool_event_exists(enum tool_event tool, const struct machine *machine)
+{
+    return tool != TOOL_SLOTS || machine->constants.slots > 0;
+}
+
+static inline bool tool_event_is_constant(uint64_t tool)
+{
+    return tool_event_traits(tool).kind == KIND_CONSTANT;
+}
+
+/* A constant's value. `cpus` are the whole CPUs being counted, or NULL when tasks are. */
+uint64_t tool_event_constant(enum tool_event tool, const struct machine *machine,
+                             const struct cpu_set *cpus);
+
+/* pmu_pattern.c: which PMUs a word selects, and a name that says which they were. */
+
+/* In the machine's order. A zeroed list is empty; array_free() ends it. */
+struct pmu_list {
+    const struct pmu **items;
+    size_t count, capacity;
+};
+
+/* By exact name or alias; failing that as a stem, a range of instances or a shell pattern. */
+int pmu_pattern_match(struct pmu_list *list, const struct machine *machine, const char *word,
+                      struct error *err);
+
+/* By the start of the name. Matches of more than one stem are an error that lists them. */
+int pmu_pattern_match_prefix(struct pmu_list *list, const struct machine *machine, const char *word,
+                             struct error *err);
+
+/* How many of the PMUs, from the first on, are instances of one stem. */
+size_t pmu_pattern_family_size(const struct pmu *const *pmus, size_t count);
+
+/* "uncore_cbox[0-2,10]", with `separator` between different stems. */
+void pmu_pattern_describe(struct buffer *out, const struct pmu *const *pmus, size_t count,
+                          const char *separator);
+
+/* inventory.c: every event that has a name on a machine, for listings. */
+
+/* Texts are never NULL, and live as long as the inventory, the machine and the tables. */
+struct inventory_event {
+    const char *name; /* as -e takes it */
+    const char *kind; /* "hardware", "cache", "software", "tool", "sysfs", "vendor", "tracepoint" */
+    const char *alias; /* a second name */
+    const char *pmus;  /* those that it counts on: "uncore_imc[0-5]" */
+    const char *terms;
+    const char *unit;
+    double scale;
+    const char *topic, *brief, *description;
+    bool deprecated;
+};
+
+/* A zeroed one is empty. */
+struct inventory {
+    ARRAY(struct inventory_event) events;
+    struct arena arena;
+};
+
+/* All but tracepoints, by kind. An event whose PMU is absent is left out. */
+int inventory_add_events(struct inventory *inventory, const struct event_context *context,
+                         struct error *err);
+int inventory_add_tracepoints(struct inventory *inventory, const struct machine *machine,
+                              struct error *err);
+void inventory_free(struct inventory *inventory);

@@ -1,11 +1,9 @@
-#include "event/inventory.h"
+#include "event/event.h"
 
 #include <linux/perf_event.h>
 #include <string.h>
 
-#include "event/legacy.h"
-#include "event/pmu_pattern.h"
-#include "event/tool.h"
+#include "event/internal.h"
 #include "machine/machine.h"
 #include "tables/tables.h"
 
@@ -100,7 +98,7 @@ static int add_tools(struct survey *survey)
                                      .name = tool_event_name(tool),
                                      .kind = "tool",
                                      .pmus = "tool",
-                                     .unit = tool_event_is_constant(tool) ? "" : "ns",
+                                     .unit = unit_name(tool_event_traits(tool).unit),
                                      .brief = tool_event_description(tool),
                                  });
     return result;

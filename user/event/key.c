@@ -4,8 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "event/legacy.h"
-#include "event/terms.h"
+#include "event/internal.h"
 #include "machine/machine.h"
 
 static bool is_legacy_hardware(uint32_t type)

@@ -55,6 +55,11 @@ static inline bool unit_is_time(enum counter_unit unit)
     return unit == UNIT_TIME || unit == UNIT_CPU_TIME;
 }
 
+static inline const char *unit_name(enum counter_unit unit)
+{
+    return unit_is_time(unit) ? "ns" : unit == UNIT_BYTES ? "bytes" : "";
+}
+
 /* What one reading describes. */
 enum counter_scope {
     SCOPE_CPU,  /* the tasks that ran on one CPU; it is enabled only while they run */

@@ -1,4 +1,4 @@
-#include "event/legacy.h"
+#include "event/internal.h"
 
 #include <linux/perf_event.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "event/modifiers.h"
+#include "event/internal.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "event/pmu_pattern.h"
+#include "event/event.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -1,13 +1,11 @@
 /* Decides what an event's words stand for, and on which PMUs. */
-#include "event/resolver.h"
+#include "event/internal.h"
 
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <string.h>
 
-#include "event/legacy.h"
-#include "event/pmu_pattern.h"
-#include "event/tool.h"
+#include "event/event.h"
 #include "machine/machine.h"
 #include "tables/match.h"
 
@@ -99,9 +97,14 @@ static int add_tool(struct build *build, enum tool_event tool)
 
     const int result = add_numbers(build, NULL, EVENT_FROM_TOOL, COUNTER_TYPE_TOOL, tool);
 
-    if (result == 0 && !tool_event_is_constant(tool))
-        build->encodings.items[0].instance.unit = "ns";
-    return result;
+    if (result < 0)
+        return result;
+
+    struct event_instance *instance = &build->encodings.items[0].instance;
+
+    instance->traits = tool_event_traits(tool);
+    instance->unit = unit_name(instance->traits.unit);
+    return 0;
 }
 
 /* A formula for one kind of core keeps its events off the other kinds. */

@@ -1,4 +1,4 @@
-#include "event/syntax.h"
+#include "event/internal.h"
 
 #include <ctype.h>
 #include <linux/hw_breakpoint.h>

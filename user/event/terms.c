@@ -1,4 +1,4 @@
-#include "event/terms.h"
+#include "event/internal.h"
 
 #include <ctype.h>
 #include <inttypes.h>

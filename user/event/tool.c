@@ -1,4 +1,4 @@
-#include "event/tool.h"
+#include "event/event.h"
 
 #include <strings.h>
 

@@ -1,13 +1,12 @@
 /* The errors about names that the machine does not have, each with what may have been meant. */
-#include "event/resolver.h"
+#include "event/internal.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "base/buffer.h"
 #include "base/suggest.h"
-#include "event/legacy.h"
-#include "event/tool.h"
+#include "event/event.h"
 #include "machine/machine.h"
 #include "tables/tables.h"
 

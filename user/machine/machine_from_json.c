@@ -131,7 +131,7 @@ static void read_event(struct reader *reader, void *target, const char *name,
         .scale = scale ? json_object_get_double(scale) : 1,
         .per_package =
             json_object_get_boolean(member(reader, json, "per_package", json_type_boolean)),
-        .level = json_object_get_boolean(member(reader, json, "level", json_type_boolean)),
+        .gauge = json_object_get_boolean(member(reader, json, "level", json_type_boolean)),
     };
 
     if (!isnormal(event.scale))

@@ -50,7 +50,7 @@ static void put_event(struct writer *writer, struct json_object *events,
         put(writer, json, "scale", json_object_new_double(event->scale));
     if (event->per_package)
         put(writer, json, "per_package", json_object_new_boolean(true));
-    if (event->level)
+    if (event->gauge)
         put(writer, json, "level", json_object_new_boolean(true));
 }
 

@@ -166,14 +166,14 @@ static int load_capabilities(struct pmu_store *store, struct error *err)
 
 static int load_event(struct pmu_store *store, struct pmu_event *event, struct error *err)
 {
-    const char *terms = "", *scale = "1", *unit = "", *per_package = NULL, *level = NULL;
+    const char *terms = "", *scale = "1", *unit = "", *per_package = NULL, *gauge = NULL;
     const struct {
         const char *suffix, **value;
     } files[] = {{"", &terms},
                  {".scale", &scale},
                  {".unit", &unit},
                  {".per-pkg", &per_package},
-                 {".snapshot", &level}};
+                 {".snapshot", &gauge}};
 
     if (event->terms)
         return 0;
@@ -193,7 +193,7 @@ static int load_event(struct pmu_store *store, struct pmu_event *event, struct e
     event->scale = isnormal(factor) ? factor : 1;
     event->unit = unit;
     event->per_package = per_package != NULL;
-    event->level = level != NULL;
+    event->gauge = gauge != NULL;
     event->terms = terms;
     return 0;
 }

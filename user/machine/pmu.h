@@ -43,7 +43,7 @@ struct pmu_event {
     const char *unit; /* "" for none */
     double scale;
     bool per_package;
-    bool level; /* .snapshot */
+    bool gauge; /* .snapshot */
 };
 
 struct pmu_capability {

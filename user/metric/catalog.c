@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "metric/catalog_private.h"
+#include "metric/internal.h"
 #include "tables/entry.h"
 #include "tables/match.h"
 

@@ -2,9 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "event/modifiers.h"
-#include "metric/catalog_private.h"
-#include "metric/compile.h"
+#include "event/event.h"
+#include "metric/internal.h"
 #include "tables/match.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "metric/compile.h"
+#include "metric/internal.h"
 #include "tables/match.h"
 #include "tables/tree.h"
 

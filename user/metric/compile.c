@@ -1,10 +1,9 @@
-#include "metric/compile.h"
+#include "metric/internal.h"
 
 #include <string.h>
 
 #include "base/suggest.h"
-#include "event/modifiers.h"
-#include "event/tool.h"
+#include "event/event.h"
 #include "metric/graph.h"
 #include "tables/match.h"
 

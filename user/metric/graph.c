@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "event/tool.h"
+#include "event/event.h"
 
 struct graph_input {
     const char *event;

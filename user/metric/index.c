@@ -1,4 +1,4 @@
-#include "metric/index.h"
+#include "metric/internal.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "metric/match_resolve.h"
+#include "metric/match.h"
 
 #include <string.h>
 

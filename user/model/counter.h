@@ -37,9 +37,7 @@ struct counter {
     bool pinned, exclusive;
     bool weak;        /* on a leader: a group that the kernel refuses may be split */
     bool needs_group; /* counts only under its leader, as topdown events do under slots */
-    bool host_only;   /* uncore: opened on its CPUs whatever the target, and no cgroup's own */
     bool hybrid;      /* its PMU serves only one kind of core */
-    bool level;       /* .snapshot: a level, not a total, so it has no differences */
     struct counter_traits traits;
 };
 
@@ -47,6 +45,11 @@ struct counter {
 static inline bool counter_is_per_cpu(const struct counter *counter)
 {
     return counter->traits.scope == SCOPE_CPU || counter->traits.scope == SCOPE_HOST;
+}
+
+static inline bool counter_is_uncore(const struct counter *counter)
+{
+    return counter->traits.scope == SCOPE_HOST;
 }
 
 /* duration_time: the one total that is the same for every row. */

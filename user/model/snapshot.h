@@ -26,7 +26,7 @@ enum reading_state {
 };
 
 struct reading {
-    uint64_t count;   /* unscaled; for a level or a constant, the value itself */
+    uint64_t count;   /* unscaled; for a gauge or a constant, the value itself */
     uint64_t enabled; /* ns */
     uint64_t running; /* ns; less than `enabled` when the counter was multiplexed */
     enum reading_state state;

@@ -1,4 +1,4 @@
-#include "plan/builder.h"
+#include "plan/internal.h"
 
 #include <string.h>
 
@@ -91,7 +91,7 @@ int builder_show_event(struct builder *builder, const struct event *event, const
     int result = 0;
 
     for (size_t i = 0; i < event->instance_count; i++)
-        row.host_only |= event->instances[i].host_only;
+        row.host_only |= event->instances[i].traits.scope == SCOPE_HOST;
     if (!apart)
         return show_unless_repeated(builder, &row, err);
     for (size_t i = 0; i < event->instance_count && result == 0; i++) {
@@ -102,7 +102,7 @@ int builder_show_event(struct builder *builder, const struct event *event, const
         row.scale = instance->scale;
         row.counters = &counters[i];
         row.counter_count = 1;
-        row.host_only = instance->host_only;
+        row.host_only = instance->traits.scope == SCOPE_HOST;
         result = show_unless_repeated(builder, &row, err);
     }
     return result;

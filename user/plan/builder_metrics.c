@@ -1,7 +1,7 @@
 /* Selects metrics, binds each through the matcher, and accounts for those that are left out. */
 #include <string.h>
 
-#include "plan/builder.h"
+#include "plan/internal.h"
 
 enum {
     LACKS_WARNED_OF = 5,
@@ -95,7 +95,7 @@ static struct survey survey_counters(const struct builder *builder, const struct
             const struct counter *counter = &builder->plan->counters[index];
             const struct counter_key *key = &counter->key;
 
-            survey.host_level |= counter->host_only;
+            survey.host_level |= counter_is_uncore(counter);
             if (!builder->pool.counters.items[index].counted)
                 survey.uncounted = counter;
             if (counter->traits.scope != SCOPE_GLOBAL)

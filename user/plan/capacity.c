@@ -1,4 +1,4 @@
-#include "plan/capacity.h"
+#include "plan/internal.h"
 
 #include <fnmatch.h>
 #include <linux/perf_event.h>

@@ -1,4 +1,4 @@
-#include "plan/draft.h"
+#include "plan/internal.h"
 
 int draft_add(struct draft *draft, const struct want *want, uint32_t *index, struct error *err)
 {
@@ -14,9 +14,8 @@ int draft_add(struct draft *draft, const struct want *want, uint32_t *index, str
                     .pinned = event->pinned,
                     .exclusive = event->exclusive,
                     .needs_group = instance->needs_slots,
-                    .host_only = instance->host_only,
                     .hybrid = instance->hybrid,
-                    .level = instance->level},
+                    .traits = instance->traits},
         .table_name = event->table_name,
         .group = NO_GROUP,
         .slots = instance->slots,

@@ -1,7 +1,7 @@
 /* Places the events of -e: braces become one group for each PMU, and equal counters are shared. */
 #include <string.h>
 
-#include "plan/draft.h"
+#include "plan/internal.h"
 
 /* Whether a counter does all that the event asks for. */
 static bool serves(const struct draft *draft, uint32_t index, const struct want *want)
@@ -16,7 +16,7 @@ static bool serves(const struct draft *draft, uint32_t index, const struct want 
         return false;
     return counter->key.exclude == want->key->exclude && counter->precise == event->precise &&
            counter->pinned == event->pinned && counter->exclusive == event->exclusive &&
-           counter->level == want->instance->level &&
+           counter->traits.kind == want->instance->traits.kind &&
            cpu_set_equal(&counter->cpus, &want->instance->cpus);
 }
 
@@ -59,9 +59,10 @@ static int place(struct draft *draft, const struct want *want, uint32_t group, u
  */
 static bool can_join(const struct counter *leader, const struct event_instance *instance)
 {
-    if (!cpu_set_equal(&leader->cpus, &instance->cpus) || leader->host_only != instance->host_only)
+    if (!cpu_set_equal(&leader->cpus, &instance->cpus) ||
+        leader->traits.scope != instance->traits.scope)
         return false;
-    if (leader->host_only || leader->hybrid || instance->hybrid)
+    if (counter_is_uncore(leader) || leader->hybrid || instance->hybrid)
         return strcmp(leader->key.pmu, instance->key.pmu) == 0;
     return true;
 }

@@ -1,7 +1,7 @@
 /* Gives metrics their counters: shared where possible, and packed into groups that fit the PMU. */
 #include <string.h>
 
-#include "plan/draft.h"
+#include "plan/internal.h"
 
 /* One distinct counter that a metric needs. */
 struct demand {

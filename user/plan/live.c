@@ -2,9 +2,8 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-#include "event/tool.h"
-#include "plan/builder.h"
-#include "plan/draft.h"
+#include "event/event.h"
+#include "plan/internal.h"
 
 /* The events of one -e, and the draft's counter for each of their instances. */
 struct placement {
@@ -170,14 +169,11 @@ static int assign_sources(const struct planner *planner, struct counter *counter
         const uint64_t tool = counter->key.config[0];
 
         if (counter->key.type != COUNTER_TYPE_TOOL) {
-            counter->traits.kind = counter->level ? KIND_GAUGE : KIND_TOTAL;
-            counter->traits.scope = counter->host_only ? SCOPE_HOST : SCOPE_CPU;
-            counter->source = uses_bpf && !counter->host_only ? SOURCE_BPF : SOURCE_READ;
+            counter->source = uses_bpf && !counter_is_uncore(counter) ? SOURCE_BPF : SOURCE_READ;
             bpf_count += counter->source == SOURCE_BPF;
             continue;
         }
         counter->source = SOURCE_TOOL;
-        counter->traits = tool_event_traits(tool);
         if (tool_event_is_constant(tool))
             counter->constant =
                 tool_event_constant((enum tool_event)tool, request->machine, tasks ? NULL : cpus);

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/suggest.h"
-#include "plan/builder.h"
+#include "plan/internal.h"
 
 /* The recording's rows; for one that has none, a row for each counter. */
 struct rows {
@@ -34,7 +34,7 @@ static int list_rows(struct builder *builder, const struct plan_recording *recor
                                        .scale = counter->scale,
                                        .counters = &indexes[i],
                                        .counter_count = 1,
-                                       .host_only = counter->host_only};
+                                       .host_only = counter_is_uncore(counter)};
     }
     *rows = (struct rows){items, count};
     return 0;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "event/tool.h"
+#include "event/event.h"
 #include "machine/machine.h"
 
 enum {
@@ -14,8 +14,7 @@ enum {
 /* The flags of a structure, in the order of their bits. */
 #define COUNTER_FLAGS(each, counter)                                                               \
     each((counter)->pinned), each((counter)->exclusive), each((counter)->weak),                    \
-        each((counter)->needs_group), each((counter)->host_only), each((counter)->hybrid),         \
-        each((counter)->level)
+        each((counter)->needs_group), each(uncore), each((counter)->hybrid), each(gauge)
 #define EVENT_FLAGS(each, event) each((event)->host_only), each((event)->per_core)
 #define SELECTION_FLAGS(each, selection)                                                           \
     each((selection)->all), each((selection)->containers), each((selection)->has_depth),           \
@@ -117,6 +116,8 @@ int machine_decode(struct machine **out, const struct buffer *payload, struct er
 
 static void put_counter(struct buffer *out, const struct counter *counter)
 {
+    const bool uncore = counter_is_uncore(counter), gauge = counter->traits.kind == KIND_GAUGE;
+
     put_text(out, counter->key.pmu);
     put_number(out, counter->key.type);
     put_number(out, counter->key.exclude);
@@ -138,6 +139,7 @@ static void put_counter(struct buffer *out, const struct counter *counter)
 static void take_counter(struct cursor *in, struct counter *counter, uint32_t index)
 {
     struct counter_key *key = &counter->key;
+    bool uncore, gauge;
 
     cursor_require(in, memccpy(key->pmu, take_text(in), '\0', sizeof(key->pmu)) != NULL);
     key->type = take_at_most(in, UINT32_MAX);
@@ -157,6 +159,8 @@ static void take_counter(struct cursor *in, struct counter *counter, uint32_t in
     counter->constant = take_number(in);
     counter->precise = (uint8_t)take_at_most(in, PRECISE_HIGHEST);
     TAKE_FLAGS(in, COUNTER_FLAGS, counter);
+    counter->traits.kind = gauge ? KIND_GAUGE : KIND_TOTAL;
+    counter->traits.scope = uncore ? SCOPE_HOST : SCOPE_CPU;
 }
 
 static void put_traits(struct buffer *out, const struct counter_traits *traits)
@@ -179,8 +183,7 @@ static struct counter_traits take_traits(struct cursor *in)
 static struct counter_traits undeclared_traits(struct cursor *in, const struct counter *counter)
 {
     if (counter->key.type != COUNTER_TYPE_TOOL)
-        return (struct counter_traits){.kind = counter->level ? KIND_GAUGE : KIND_TOTAL,
-                                       .scope = counter->host_only ? SCOPE_HOST : SCOPE_CPU};
+        return counter->traits;
     cursor_require(in, tool_event_name(counter->key.config[0]) != NULL);
     return tool_event_traits(counter->key.config[0]);
 }

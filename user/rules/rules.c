@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/hash_map.h"
-#include "event/tool.h"
+#include "event/event.h"
 #include "rules/internal.h"
 #include "tables/match.h"
 
@@ -86,7 +86,7 @@ static int check_event(const struct rule_set *set, const char *text, bool *on_co
     const struct table_event *known = NULL;
     int result = event_list_resolve(&list, &file->options->events, text, file->err);
     const struct event *event = result == 0 ? list.events.items : NULL;
-    bool uncore = event ? event->instances[0].host_only : names_uncore_pmu(text);
+    bool uncore = event ? event->instances[0].traits.scope == SCOPE_HOST : names_uncore_pmu(text);
 
     *on_core = event ? counts_on_core(event) : strncmp(text, "topdown-", 8) == 0;
     event_list_free(&list);

@@ -187,8 +187,8 @@ static const char *remarks(struct explanation *explanation, uint32_t index)
     add_item(list, counter->pinned, "pinned");
     add_item(list, counter->exclusive, "exclusive");
     add_item(list, counter->precise > 0, precise_names[counter->precise]);
-    add_item(list, counter->host_only, "host only");
-    add_item(list, counter->level, "a level");
+    add_item(list, counter_is_uncore(counter), "host only");
+    add_item(list, counter->traits.kind == KIND_GAUGE, "a gauge");
     return buffer_text(list);
 }
 

@@ -223,7 +223,8 @@ int read_cgroups_open(struct source **out, struct source_context *context, struc
     if (!cgroups)
         return error_no_memory(err);
     for (uint32_t i = 0; i < context->options->counter_count; i++) {
-        if (context->setups[i].source == SOURCE_READ && !context->options->counters[i].host_only)
+        if (context->setups[i].source == SOURCE_READ &&
+            !counter_is_uncore(&context->options->counters[i]))
             context->setups[i].split = SPLIT_SUBTREES;
     }
     return 0;

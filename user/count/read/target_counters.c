@@ -77,7 +77,7 @@ int targets_read(target_list *targets, const struct source_context *context, str
             if (target->fds[i] < 0)
                 continue;
             readings[i] = read_difference(target->fds[i], &target->last[i],
-                                          context->options->counters[i].level);
+                                          context->options->counters[i].traits.kind == KIND_GAUGE);
             snapshot->health.failed_reads += readings[i].state == READING_FAILED;
         }
     }

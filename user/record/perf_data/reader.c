@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "event/tool.h"
+#include "event/event.h"
 #include "record/internal.h"
 #include "record/perf_data/internal.h"
 
@@ -72,7 +72,6 @@ static void make_counter(struct counter *counter, const struct perf_event *event
         counter->hybrid = machine_core_pmu_count(machine) > 1;
         cpu_set_intersect(&counter->cpus, &pmu->cpus);
     } else if (event->has_cpus && event->attr.type >= PERF_TYPE_MAX) {
-        counter->host_only = pmu != NULL;
         counter->traits.scope = pmu ? SCOPE_HOST : SCOPE_CPU;
         counter->cpus = event->cpus;
     }
@@ -114,7 +113,7 @@ static bool assign_rows(struct recording_setup *setup, struct plan_event *rows, 
     for (uint32_t i = 0; i < count && good; i++) {
         const struct counter *counter = &setup->counters[i];
         const uint32_t *first =
-            counter->host_only ? hash_map_get_text(&latest, counter->name) : NULL;
+            counter_is_uncore(counter) ? hash_map_get_text(&latest, counter->name) : NULL;
 
         if (first && setup->counters[first - row_of].key.type != counter->key.type) {
             row_of[i] = *first;
@@ -123,8 +122,9 @@ static bool assign_rows(struct recording_setup *setup, struct plan_event *rows, 
             rows[row_of[i]] = (struct plan_event){.name = counter->name,
                                                   .unit = counter->unit,
                                                   .scale = counter->scale,
-                                                  .host_only = counter->host_only};
-            good = !counter->host_only || hash_map_put_text(&latest, counter->name, &row_of[i]);
+                                                  .host_only = counter_is_uncore(counter)};
+            good = !counter_is_uncore(counter) ||
+                   hash_map_put_text(&latest, counter->name, &row_of[i]);
         }
         rows[row_of[i]].counter_count++;
     }
@@ -272,7 +272,7 @@ static int take_stat(struct reader *reader, struct cursor in, struct error *err)
                                            state->run.interval_ns && descriptor->enabled == 0))
         return 0;
 
-    const bool by_cpu = state->run.on_cpus || counter->host_only;
+    const bool by_cpu = state->run.on_cpus || counter_is_uncore(counter);
     const int result = find_readings(reader, by_cpu ? cpu : CPU_ANY, thread, &readings, err);
 
     if (result == 0)
