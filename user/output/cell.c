@@ -84,6 +84,8 @@ struct cell_text cell_brief(const struct view_column *column, const struct view_
         *at++ = '*';
     if (value->incomplete)
         *at++ = '!';
+    if (value->shared)
+        *at++ = '?';
     if (value->status == VALUE_SCALED)
         *at++ = '~';
     if (is_percentage(column) && fabs(value->number) < 999.95)

@@ -111,16 +111,20 @@ static char *put_separator(char *at, const char *separator)
     return at;
 }
 
-static char *put_placeholder(char *at, const struct view_value *value, const char *separator)
+static char *put_word(char *at, const char *text, const char *separator)
 {
-    const char *text = value_placeholder(value);
-
     if (!strpbrk(text, separator))
         return stpcpy(at, text);
     *at++ = '"';
     at = stpcpy(at, text);
     *at++ = '"';
     return at;
+}
+
+/* perf's fields have none for it, so it takes one that the line leaves empty. */
+static char *put_shared_mark(char *at, const struct view_value *value, const char *separator)
+{
+    return value->shared ? put_word(at, "shared", separator) : at;
 }
 
 static char *put_count(char *at, const struct view_column *column, const struct view_value *value)
@@ -135,13 +139,13 @@ static char *put_event(char *at, const struct line_parts *parts, const char *sep
     const struct view_value *value = parts->value;
 
     at = value_has_number(value) ? put_count(at, parts->column, value)
-                                 : put_placeholder(at, value, separator);
+                                 : put_word(at, value_placeholder(value), separator);
     at = put_buffer(put_buffer(put_separator(at, separator), parts->name), parts->row);
     if (parts->page->period->runs > 1)
         at = put_separator(stpcpy(number_put_fixed(at, value->deviation, 2), "%"), separator);
     at = put_separator(number_put_unsigned(at, value->running), separator);
     at = put_separator(number_put_percent(at, value->running, value->enabled), separator);
-    return put_separator(at, separator);
+    return put_shared_mark(put_separator(at, separator), value, separator);
 }
 
 /* perf leaves all but the last two fields empty. The cgroup, and any doubt, are filled in here. */
@@ -150,10 +154,9 @@ static char *put_metric(char *at, const struct line_parts *parts, const char *se
     const struct view_value *value = parts->value;
 
     if (value->status > VALUE_SCALED)
-        at = put_placeholder(at, value, separator);
-    for (uint32_t i = 0; i < 3; i++)
-        at = put_separator(at, separator);
-    at = put_buffer(at, parts->row);
+        at = put_word(at, value_placeholder(value), separator);
+    at = put_shared_mark(put_separator(at, separator), value, separator);
+    at = put_buffer(put_separator(put_separator(at, separator), separator), parts->row);
     if (parts->page->period->runs > 1)
         at = put_separator(at, separator);
     at = put_separator(at, separator);
@@ -207,18 +210,22 @@ static void add_metrics(struct buffer *out, const struct page *page,
                         const struct view_value *values)
 {
     const char *separator = page->options->separator;
+    bool shared = false;
 
     for (uint32_t i = page->shape->event_count; i < page->shape->column_count; i++) {
         char text[NUMBER_TEXT_LIMIT];
         const char *end = text;
 
+        shared |= values[i].shared;
         if (value_has_number(&values[i]))
             end = number_put_fixed(text, values[i].number, 6);
         else if (values[i].status == VALUE_NOT_COUNTED || values[i].status == VALUE_NOT_SUPPORTED)
-            end = put_placeholder(text, &values[i], separator);
+            end = put_word(text, value_placeholder(&values[i]), separator);
         buffer_add(out, text, (size_t)(end - text));
         end_field(out, page);
     }
+    if (shared)
+        add_text(out, page, "shared");
     buffer_add_char(out, '\n');
 }
 

@@ -153,6 +153,8 @@ static void put_outcome(struct json_writer *json, const struct line_parts *parts
     json_put_string(json, "status", value_status_name(value->status));
     if (value->incomplete)
         json_put_bool(json, "incomplete", true);
+    if (value->shared)
+        json_put_bool(json, "shared", true);
     if (value->user_only)
         json_put_bool(json, "user-only", true);
     if (parts->column->host_level)

@@ -58,6 +58,8 @@ static void set_remark(struct list *list, const struct view_column *column,
     }
     if (value->incomplete)
         buffer_add_text(next_remark(remark), "incomplete");
+    if (value->shared)
+        buffer_add_text(next_remark(remark), "shared a time slice");
     if (value->verdict == VERDICT_BAD)
         buffer_add_text(next_remark(remark), "past its threshold");
 }

@@ -25,6 +25,7 @@ void notes_take(struct notes *notes, const struct view_column *column,
         notes->scaled = true;
     }
     notes->incomplete |= value->incomplete;
+    notes->shared |= value->shared;
     notes->bad |= value->verdict == VERDICT_BAD;
     notes->user_only |= value->user_only;
 }
@@ -43,6 +44,9 @@ void notes_add_marks(struct buffer *out, const struct notes *notes)
     if (notes->incomplete)
         buffer_add_text(out,
                         "! incomplete: a part could not be read, so the true count is higher\n");
+    if (notes->shared)
+        buffer_add_text(
+            out, "? shared: the kernel hid a switch, so one time slice may be another cgroup's\n");
     if (notes->bad)
         buffer_add_text(out, "* past the metric's threshold\n");
     if (notes->user_only)

@@ -133,6 +133,16 @@ enum part {
     PART_METRICS,
 };
 
+/* The gravest reason why a value is not exact, or NULL. */
+static const char *doubt_of(const struct view_value *value)
+{
+    if (value->incomplete)
+        return "incomplete";
+    if (value->status != VALUE_OK)
+        return value_status_name(value->status);
+    return value->shared ? "shared" : NULL;
+}
+
 static void add_part(struct ledger *ledger, const char *key, enum part part)
 {
     const struct view_shape *shape = view_shape(ledger->view);
@@ -144,12 +154,10 @@ static void add_part(struct ledger *ledger, const char *key, enum part part)
         const struct view_value *value = &ledger->values[i];
         const char *name = shape->columns[i].name;
 
-        if (!ledger->exported[i] ||
-            (part == PART_STATUS && value->status == VALUE_OK && !value->incomplete))
+        if (!ledger->exported[i] || (part == PART_STATUS && !doubt_of(value)))
             continue;
         if (part == PART_STATUS)
-            json_put_string(json, name,
-                            value->incomplete ? "incomplete" : value_status_name(value->status));
+            json_put_string(json, name, doubt_of(value));
         else if (!value_has_number(value) || !isfinite(value->number))
             json_put_null(json, name);
         else if (part == PART_COUNTS)

@@ -32,6 +32,8 @@ static struct tally read_tally(const struct rollup *rollup, const struct cell *c
     if (tally.flags == TALLY_READ && tally.enabled == 0 && tally.raw == 0 &&
         is_silent(rollup, cell, readings, counter))
         tally.flags |= TALLY_SILENT;
+    if (cell->shared && tally.flags & TALLY_READ)
+        tally.flags |= TALLY_SHARED;
     return tally;
 }
 
@@ -39,6 +41,13 @@ static struct tally read_tally(const struct rollup *rollup, const struct cell *c
 static struct node *machine_root(const struct rollup *rollup)
 {
     return rollup->table->period.partial ? NULL : rollup->nodes->root;
+}
+
+/* Such a node is right whichever cgroup a shared slice went to. */
+static bool holds_all_cgroups(const struct rollup *rollup, const struct node *node)
+{
+    return node == &rollup->nodes->fixed[NODE_HOST] ||
+           (node == machine_root(rollup) && !rollup->nodes->rules.self);
 }
 
 static struct node *leaf_node(struct rollup *rollup, uint64_t owner)
@@ -137,6 +146,8 @@ static bool settle_node(struct rollup *rollup, struct node *node, uint32_t aggr)
             tally_add(&sums[i].tally, &tally);
             sums[i].starved = add_saturating(sums[i].starved, subtotals[i].starved);
         }
+        if (holds_all_cgroups(rollup, node))
+            tally.flags &= ~(uint32_t)TALLY_SHARED;
         if (rollup->budget_factor > 1) {
             tally_stretch(&tally, rollup->budget_factor);
             tally.enabled = round_saturating((double)tally.enabled * rollup->budget_factor);
@@ -148,19 +159,25 @@ static bool settle_node(struct rollup *rollup, struct node *node, uint32_t aggr)
     return true;
 }
 
-/* Nobody knows whose counts a CPU's failed read held. */
-static bool mark_incomplete(struct rollup *rollup, uint32_t aggr, const struct reading *readings)
+/* Nobody knows whose counts a CPU's failed read held, or who had a part in its shared slice. */
+static bool mark_all_rows(struct rollup *rollup, uint32_t aggr, const struct cell *cell,
+                          const struct reading *readings)
 {
-    const struct tally hole = {.flags = TALLY_FAILED};
+    struct node_set *nodes = rollup->nodes;
 
     ARRAY_FOR_EACH(counter, &rollup->leaf_counters) {
-        if (readings[*counter].state != READING_FAILED)
+        const struct tally hole = {
+            .flags = readings[*counter].state == READING_FAILED ? TALLY_FAILED : 0};
+        const struct tally marks = {.flags = hole.flags | (cell->shared ? TALLY_SHARED : 0)};
+
+        if (!marks.flags)
             continue;
-        if (!node_add(rollup->nodes, &rollup->nodes->fixed[NODE_IDLE], aggr, *counter, &hole) ||
-            !node_add(rollup->nodes, &rollup->nodes->fixed[NODE_REMAINDER], aggr, *counter, &hole))
+        if (!node_add(nodes, &nodes->fixed[NODE_IDLE], aggr, *counter, &marks) ||
+            !node_add(nodes, &nodes->fixed[NODE_REMAINDER], aggr, *counter, &marks))
             return false;
-        ARRAY_FOR_EACH(node, &rollup->nodes->all) {
-            if ((*node)->living > 0 && !node_add(rollup->nodes, *node, aggr, *counter, &hole))
+        ARRAY_FOR_EACH(node, &nodes->all) {
+            if ((*node)->living > 0 && !node_add(nodes, *node, aggr, *counter,
+                                                 holds_all_cgroups(rollup, *node) ? &hole : &marks))
                 return false;
         }
     }
@@ -191,6 +208,8 @@ static bool add_leaves(struct rollup *rollup, const struct snapshot *snapshot,
         const struct cell *cell = &snapshot->cells.items[cells[i]];
         const struct reading *readings = snapshot_readings(snapshot, cells[i]);
 
+        if (cell->owner == OWNER_HOST && !mark_all_rows(rollup, aggr, cell, readings))
+            return false;
         if (!has_leaf_reading(rollup, readings))
             continue;
 
@@ -198,8 +217,7 @@ static bool add_leaves(struct rollup *rollup, const struct snapshot *snapshot,
 
         if ((node && !add_to_subtotals(rollup, node, cell, readings)) ||
             (rollup->nodes->lists_host &&
-             !add_to_subtotals(rollup, &rollup->nodes->fixed[NODE_HOST], cell, readings)) ||
-            (cell->owner == OWNER_HOST && !mark_incomplete(rollup, aggr, readings)))
+             !add_to_subtotals(rollup, &rollup->nodes->fixed[NODE_HOST], cell, readings)))
             return false;
     }
     while (rollup->touched.count > 0) {

@@ -77,6 +77,7 @@ static void measure_tally(const struct tally *tally, struct view_value *value)
     value->enabled = tally->enabled;
     value->running = tally->running;
     value->incomplete = tally->flags & TALLY_FAILED;
+    value->shared = tally->flags & TALLY_SHARED;
 }
 
 static void measure_leaves(const struct evaluator *evaluator, const struct view_query *query,
@@ -93,7 +94,7 @@ static void measure_leaves(const struct evaluator *evaluator, const struct view_
 
         tally_subtract(&tally, &part);
     }
-    if (tally.flags == TALLY_FAILED) {
+    if ((tally.flags & (TALLY_FAILED | TALLY_READ)) == TALLY_FAILED) {
         *value = no_value(REASON_READ_FAILED);
     } else if (has_gaps && tally.raw == 0 && tally.enabled == 0) {
         *value = no_value(REASON_OUTSIDE_WINDOWS);
@@ -172,6 +173,7 @@ static void merge(struct view_value *sum, const struct view_value *part)
     sum->enabled = add_saturating(sum->enabled, part->enabled);
     sum->running = add_saturating(sum->running, part->running);
     sum->incomplete |= part->incomplete;
+    sum->shared |= part->shared;
     sum->user_only |= part->user_only;
 }
 
@@ -256,6 +258,7 @@ static bool inherit_marks(const struct evaluator *evaluator, const struct plan_m
                 value->enabled = input->enabled;
                 value->running = input->running;
             }
+            value->shared |= input->shared;
             value->user_only |= input->user_only;
             counts_tasks |= evaluator->table->totals[counter].split != SPLIT_EVERYWHERE &&
                             evaluator->table->plan->counters[counter].traits.scope != SCOPE_HOST;

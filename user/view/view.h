@@ -121,6 +121,7 @@ struct view_value {
     double deviation; /* of an event's mean over runs, as a percentage of it */
     enum metric_verdict verdict;
     bool incomplete; /* a read failed, so a part is missing */
+    bool shared;     /* it gained or lost a slice of two cgroups: see struct cell */
     bool user_only;  /* the kernel's share is left out, although it was asked for */
 };
 

@@ -348,6 +348,7 @@ static void draw_help(const struct canvas *canvas)
     static const struct key_help marks[] = {
         {"~", "estimated: counted for only part of the time"},
         {"!", "incomplete: a part could not be read"},
+        {"?", "shared: one time slice may be another cgroup's"},
         {"*", "past the metric's threshold"},
         {"-", "no value: the formula divides by zero"},
         {"n/c, n/s", "not counted; not supported"},
