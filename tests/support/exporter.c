@@ -12,7 +12,7 @@
 
 struct served serve_begin_with(const struct launch *launch)
 {
-    static const char announcement[] = "serving http://127.0.0.1:";
+    static const char announcement[] = "://127.0.0.1:";
     struct launch whole = *launch;
 
     whole.argv = argv_join(

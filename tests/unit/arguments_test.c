@@ -155,7 +155,7 @@ Test(arguments, perfs_other_flags_are_refused_by_name)
 Test(arguments, abbreviations_and_slips)
 {
     cr_assert(accepted("stat --json")->output.json);
-    assert_refused("stat --per", "--per could be any of --per-core, --per-die");
+    assert_refused("stat --per-", "--per- could be any of --per-core, --per-die");
     assert_refused("stat --contianers", "--containers");
     assert_refused("stat -Z", "unknown option -Z");
     assert_refused("stat -e", "-e needs a value");

@@ -1,5 +1,6 @@
 #include "api/session.h"
 
+#include "event/cadvisor.h"
 #include "machine/machine.h"
 #include "metric/catalog.h"
 #include "tables/tables.h"
@@ -101,6 +102,26 @@ static int read_cpu_list(const struct session *session, struct cpu_set *cpus, st
     return -EINVAL;
 }
 
+/* A copy of `list` with `last` after it, for free(). */
+static const char **list_with(const struct text_list *list, const char *last)
+{
+    const char **items = calloc(list->count + 1, sizeof(*items));
+
+    for (size_t i = 0; items && i <= list->count; i++)
+        items[i] = i < list->count ? list->items[i] : last;
+    return items;
+}
+
+static int read_cadvisor_file(struct session *session, struct error *err)
+{
+    const struct event_context context = {.machine = session->machine, .tables = session->tables};
+
+    if (!session->options.cadvisor_file || session->cadvisor_events.length > 0)
+        return 0;
+    return cadvisor_read_events(&session->cadvisor_events, session->options.cadvisor_file, &context,
+                                session->options.log, err);
+}
+
 int session_plan_for(struct session *session, enum count_target target,
                      const struct plan_recording *recording, struct error *err)
 {
@@ -109,21 +130,21 @@ int session_plan_for(struct session *session, enum count_target target,
 
     if (options->cpu_list && read_cpu_list(session, &cpus, err) < 0)
         return -EINVAL;
-    const char **metrics = calloc(options->metrics.count + 1, sizeof(*metrics));
 
-    if (!metrics)
-        return error_no_memory(err);
-    for (size_t i = 0; i < options->metrics.count; i++)
-        metrics[i] = options->metrics.items[i];
-    metrics[options->metrics.count] = METRIC_GROUP_FORMULAS;
+    int result = read_cadvisor_file(session, err);
 
+    if (result < 0)
+        return result;
+
+    const char **events = list_with(&options->events, session->cadvisor_events.bytes);
+    const char **metrics = list_with(&options->metrics, METRIC_GROUP_FORMULAS);
     const struct plan_request request = {
         .machine = session->machine,
         .tables = session->tables,
         .catalog = session->catalog,
         .log = options->log,
-        .events = options->events.items,
-        .event_count = options->events.count,
+        .events = events,
+        .event_count = options->events.count + (options->cadvisor_file != NULL),
         .metrics = metrics,
         .metric_count = options->metrics.count + (options->formulas.count > 0),
         .target = target,
@@ -134,9 +155,13 @@ int session_plan_for(struct session *session, enum count_target target,
         .wants_read = options->source == SOURCE_WISH_READ,
         .metric_no_group = options->metric_no_group,
     };
-    const int result = recording ? plan_recorded(&session->plan, &request, recording, err)
-                                 : plan_live(&session->plan, &request, err);
 
+    if (!events || !metrics)
+        result = error_no_memory(err);
+    else
+        result = recording ? plan_recorded(&session->plan, &request, recording, err)
+                           : plan_live(&session->plan, &request, err);
+    free(events);
     free(metrics);
     return result;
 }
@@ -213,6 +238,7 @@ void session_end(struct session *session)
     if (session->selection)
         selection_free(session->selection);
     plan_free(session->plan);
+    buffer_free(&session->cadvisor_events);
     if (session->catalog)
         catalog_free(session->catalog);
     if (session->tables)

@@ -15,6 +15,7 @@
 #include <sys/types.h>
 
 #include "base/array.h"
+#include "base/buffer.h"
 #include "base/log.h"
 #include "count/collector.h"
 #include "plan/plan.h"
@@ -48,6 +49,7 @@ struct session_options {
     struct text_list metrics;      /* -M */
     struct text_list formulas;     /* --metric NAME=FORMULA; these are shown too */
     struct text_list metric_files; /* --metrics-file */
+    const char *cadvisor_file;     /* --perf_events_config: more events */
     bool metric_no_group;
 
     /* See session_target(). */
@@ -97,6 +99,7 @@ struct session {
     struct machine *machine;
     struct tables *tables;
     struct catalog *catalog;
+    struct buffer cadvisor_events; /* that file, in the syntax of -e */
     struct plan *plan;
     struct selection *selection;
 };

@@ -1,7 +1,6 @@
 #include <malloc.h>
 #include <sys/param.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "serve/http/http.h"
@@ -80,19 +79,17 @@ static int start(struct exporter *exporter, struct error *err)
     return 0;
 }
 
-int exporter_open(struct exporter **out, const struct exporter_options *options, int listen_fd,
-                  struct error *err)
+int exporter_open(struct exporter **out, const struct exporter_options *options,
+                  struct listener *listener, struct error *err)
 {
     struct exporter *exporter = calloc(1, sizeof(*exporter));
 
-    if (!exporter) {
-        close(listen_fd);
+    if (!exporter)
         return error_no_memory(err);
-    }
     exporter->options = *options;
     uname(&exporter->host);
 
-    int result = http_open(&exporter->http, listen_fd, err);
+    int result = http_open(&exporter->http, listener, err);
 
     if (result == 0)
         result = start(exporter, err);
@@ -208,10 +205,20 @@ int exporter_work(struct exporter *exporter, struct error *err)
     return result;
 }
 
-void exporter_reopen_ledger(struct exporter *exporter)
+void exporter_reload(struct exporter *exporter)
 {
+    const struct exporter_options *options = &exporter->options;
+    struct error err;
+
     if (exporter->ledger)
         ledger_retry(exporter->ledger);
+    if (!options->web_config)
+        return;
+    if (http_reload(exporter->http, options->web_config, &err) == 0)
+        log_printf(options->log, LOG_LEVEL_NOTE, "%s was read again", options->web_config);
+    else
+        log_printf(options->log, LOG_LEVEL_WARNING, "the old web configuration stays: %s",
+                   err.text);
 }
 
 int exporter_shut_down(struct exporter *exporter, struct error *err)

@@ -13,16 +13,19 @@ struct exporter_options {
     const struct log *log;
     double budget_percent;
     uint32_t max_series;
+    bool as_cadvisor; /* see samples_new() */
     uint64_t window_ns, linger_ns;
     const char *ledger;     /* a path, or NULL */
     uint64_t checkpoint_ns; /* 0 for never */
+    const char *web_config; /* the path that the listener was opened with, or NULL */
 };
 
 struct exporter;
+struct listener;
 
-/* Takes the listening socket over, even when it fails, and starts to count. */
-int exporter_open(struct exporter **out, const struct exporter_options *options, int listen_fd,
-                  struct error *err);
+/* Takes the socket out of `listener`, and starts to count. */
+int exporter_open(struct exporter **out, const struct exporter_options *options,
+                  struct listener *listener, struct error *err);
 
 int exporter_fd(const struct exporter *exporter);
 
@@ -32,8 +35,8 @@ uint64_t exporter_deadline(const struct exporter *exporter);
 /* Does whatever is due. */
 int exporter_work(struct exporter *exporter, struct error *err);
 
-/* Lets go of a ledger that has been rotated, without waiting for its next line. */
-void exporter_reopen_ledger(struct exporter *exporter);
+/* For SIGHUP: lets go of a ledger that has been rotated, and takes new certificates and users. */
+void exporter_reload(struct exporter *exporter);
 
 /* Counts up to now, and ends the ledger. */
 int exporter_shut_down(struct exporter *exporter, struct error *err);

@@ -60,7 +60,8 @@ void gauges_free(struct gauges *gauges);
 struct samples;
 
 /* The plan must outlive it. NULL when out of memory. */
-struct samples *samples_new(const struct plan *plan);
+/* `as_cadvisor` gives uncore series its labels: id="/", and the event's name without the PMU. */
+struct samples *samples_new(const struct plan *plan, bool as_cadvisor);
 
 /* Its events come from `view`, and its metrics from `gauges`. */
 void samples_add_cgroup(struct samples *samples, const struct view *view,

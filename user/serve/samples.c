@@ -36,18 +36,24 @@ struct samples {
     struct buffer row_labels; /* of the row and aggregation id at hand */
     struct buffer lines[FAMILY_COUNT];
     uint64_t count;
+    bool as_cadvisor;
     bool failed;
 };
 
 /* "uncore_imc_0/cas_count_read/" is the event "cas_count_read" of that PMU. */
-static void label_uncore_event(struct buffer *labels, const char *name, const char *pmu)
+static void label_uncore_event(struct buffer *labels, const char *name, const char *pmu,
+                               bool as_cadvisor)
 {
+    /* An event with a name of its own is shown as "NAME [PMU]". */
+    const char *suffix = as_cadvisor ? strrchr(name, '[') : NULL;
     const size_t length = strlen(name), pmu_length = strlen(pmu);
     struct buffer bare = {0};
 
     if (length > pmu_length + 2 && strncmp(name, pmu, pmu_length) == 0 && name[pmu_length] == '/' &&
         name[length - 1] == '/')
         buffer_add(&bare, name + pmu_length + 1, length - pmu_length - 2);
+    else if (suffix && suffix > name && strncmp(suffix + 1, pmu, pmu_length) == 0)
+        buffer_add(&bare, name, (size_t)(suffix - name) - 1);
     else
         buffer_add_text(&bare, name);
     prometheus_add_label(labels, "event", buffer_text(&bare));
@@ -56,7 +62,8 @@ static void label_uncore_event(struct buffer *labels, const char *name, const ch
     buffer_free(&bare);
 }
 
-static void label_column(struct buffer *labels, const struct plan *plan, uint32_t column)
+static void label_column(struct buffer *labels, const struct plan *plan, uint32_t column,
+                         bool as_cadvisor)
 {
     if (!column_is_exported(plan, column))
         return;
@@ -64,14 +71,14 @@ static void label_column(struct buffer *labels, const struct plan *plan, uint32_
         prometheus_add_label(labels, "metric", plan->metrics[column - plan->event_count].name);
     } else if (plan->events[column].host_only) {
         label_uncore_event(labels, plan->events[column].name,
-                           plan->counters[plan->events[column].counters[0]].key.pmu);
+                           plan->counters[plan->events[column].counters[0]].key.pmu, as_cadvisor);
     } else {
         prometheus_add_label(labels, "event", plan->events[column].name);
     }
     buffer_add_char(labels, '}');
 }
 
-struct samples *samples_new(const struct plan *plan)
+struct samples *samples_new(const struct plan *plan, bool as_cadvisor)
 {
     const uint32_t columns = plan->event_count + plan->metric_count;
     struct samples *samples = calloc(1, sizeof(*samples));
@@ -79,11 +86,12 @@ struct samples *samples_new(const struct plan *plan)
     if (!samples)
         return NULL;
     samples->plan = plan;
+    samples->as_cadvisor = as_cadvisor;
     samples->column_labels = calloc(columns, sizeof(*samples->column_labels));
     samples->values = calloc(columns, sizeof(*samples->values));
     samples->failed = !samples->column_labels || !samples->values;
     for (uint32_t i = 0; i < columns && !samples->failed; i++) {
-        label_column(&samples->column_labels[i], plan, i);
+        label_column(&samples->column_labels[i], plan, i, as_cadvisor);
         samples->failed = samples->column_labels[i].failed;
     }
     if (!samples->failed)
@@ -229,8 +237,12 @@ void samples_add_cgroup(struct samples *samples, const struct view *view,
 
 void samples_add_uncore(struct samples *samples, const struct view *view)
 {
+    label_path(samples, "/");
+
+    const size_t shared = samples->as_cadvisor ? samples->row_labels.length : 0;
+
     for (uint32_t aggr = 0; aggr < view_shape(view)->aggr_count; aggr++) {
-        label_aggr(samples, 0, view_shape(view), aggr);
+        label_aggr(samples, shared, view_shape(view), aggr);
         add_events(samples, view, view_fixed_row(view, ROW_HOST), aggr);
     }
 }

@@ -71,7 +71,7 @@ static int begin(struct series *series, const struct snapshot *first, struct err
     }
     series->row_limit = each ? (max_series - fixed) / each : SIZE_MAX;
     series->window_start_ns = first->start_ns;
-    series->samples = samples_new(store->plan);
+    series->samples = samples_new(store->plan, series->options->as_cadvisor);
     return series->samples ? 0 : error_no_memory(err);
 }
 

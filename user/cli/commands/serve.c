@@ -7,7 +7,7 @@
 #include "serve/http/http.h"
 
 struct serve_settings {
-    const char *listen, *config, *ledger;
+    const char *listen, *config, *web_config, *ledger;
     uint32_t max_series;
     bool hybrid_merge;
     uint64_t window_ns, linger_ns, ledger_interval_ns;
@@ -27,7 +27,7 @@ static int read_settings(struct invocation *invocation, struct listen_address *a
     /* A series must be there at 0 before its cgroup runs, or rate() misses the first counts. */
     session->all_cgroups = session->cgroups.count == 0 && !session->containers;
     session->no_merge = true; /* an uncore series is that of one PMU */
-    session->hybrid_merge = own->hybrid_merge;
+    session->hybrid_merge = own->hybrid_merge || session->cadvisor_file;
     session->estimate_overhead = true;
     return listen_address_parse(address, own->listen, err);
 }
@@ -49,20 +49,23 @@ static int begin(void *context, struct error *err)
         .log = &job->invocation->log,
         .budget_percent = job->feed.session.options.budget_percent,
         .max_series = own->max_series,
+        .as_cadvisor = job->feed.session.options.cadvisor_file != NULL,
         .window_ns = own->window_ns,
         .linger_ns = own->linger_ns,
         .ledger = own->ledger,
         .checkpoint_ns = own->ledger_interval_ns,
+        .web_config = own->web_config,
     };
     struct listener listener;
-    int result = listener_open(&listener, &job->address, err);
+    int result = listener_open(&listener, &job->address, own->web_config, err);
 
     if (result == 0)
-        result = exporter_open(&job->exporter, &options, listener.fd, err);
+        result = exporter_open(&job->exporter, &options, &listener, err);
     if (result == 0)
         result = capabilities_drop_unneeded(err);
     if (result == 0)
         log_printf(options.log, LOG_LEVEL_NOTE, "serving %s/metrics", listener.url);
+    listener_close(&listener);
     return result;
 }
 
@@ -71,7 +74,7 @@ static int work(void *context, struct run_wait *wait, struct error *err)
     struct exporter *exporter = ((struct serve_job *)context)->exporter;
 
     if (wait->signal == SIGHUP)
-        exporter_reopen_ledger(exporter);
+        exporter_reload(exporter);
 
     const int result = exporter_work(exporter, err);
 
@@ -107,6 +110,9 @@ static const struct option_spec serve_options[] = {
      OPTION_TEXT, .offset = OWN(listen)},
     {"config", 0, "FILE", "take options from a JSON object whose keys are their long names",
      OPTION_TEXT, OWN(config), .completes = COMPLETE_FILE},
+    {"web.config.file", 0, "FILE",
+     "TLS and basic authentication, in the format of Prometheus's exporters; SIGHUP reads it again",
+     OPTION_TEXT, OWN(web_config), .completes = COMPLETE_FILE},
     {"max-series", 0, "N",
      "fold cgroups into their ancestors beyond N series; by default 100000",
      OPTION_NUMBER, OWN(max_series), .min = 1},

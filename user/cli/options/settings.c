@@ -61,7 +61,9 @@ static int choose_bpf(void *field, const char *text, struct error *err)
 /* clang-format off */
 GROUP(event_options, TITLE_WHAT,
     {"event", 'e', "EVENTS", "events in perf's syntax, with commas between and {groups} in braces",
-     OPTION_LIST, SESSION(events), .completes = COMPLETE_EVENT});
+     OPTION_LIST, SESSION(events), .completes = COMPLETE_EVENT},
+    {"perf_events_config", 0, "FILE", "the events of cAdvisor's file of that name",
+     OPTION_TEXT, SESSION(cadvisor_file), .completes = COMPLETE_FILE});
 
 GROUP(metric_options, TITLE_WHAT,
     {"metrics", 'M', "NAMES", "metrics or groups of metrics, with commas between",

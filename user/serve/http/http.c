@@ -1,6 +1,7 @@
 #include "serve/http/http.h"
 
 #include <fcntl.h>
+#include <gnutls/abstract.h>
 #include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "serve/http/web_config.h"
 
 enum {
     CONNECTION_LIMIT = 64,
@@ -16,6 +18,9 @@ enum {
     REQUEST_SIZE_LIMIT = 32 << 10,
     UNREAD_BYTES_LIMIT = 128 << 20,
     IDLE_SECONDS_LIMIT = 30,
+    /* Wrong passwords cannot take the slots of a scraper whose password has passed. */
+    PASSWORD_QUEUE_LIMIT = 16,
+    PASSWORD_POLL_MS = 5,
 };
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
@@ -29,16 +34,25 @@ static const char index_page[] =
     "<li><a href=\"healthz\">/healthz</a>: for a liveness probe</ul></html>\n";
 
 enum client_state {
-    CLIENT_ASKING,  /* idle, or part of the way through a request */
-    CLIENT_WAITING, /* suspended until http_answer() */
+    CLIENT_ASKING,   /* idle, or part of the way through a request */
+    CLIENT_CHECKING, /* suspended until its password has been through bcrypt */
+    CLIENT_WAITING,  /* suspended until http_answer() */
     CLIENT_READING,
     CLIENT_CLOSING,
+};
+
+enum access {
+    ACCESS_UNKNOWN,
+    ACCESS_GRANTED,
+    ACCESS_DENIED,
 };
 
 struct client {
     struct MHD_Connection *connection; /* NULL in a free slot */
     enum client_state state;
-    uint64_t since_ns; /* in this state */
+    uint64_t since_ns;      /* in this state */
+    struct web_config *web; /* may be NULL */
+    enum access access;     /* of the request at hand */
     enum exposition format;
     bool gzip;
     size_t unread; /* CLIENT_READING: its share of the page that is kept for it */
@@ -47,9 +61,22 @@ struct client {
 struct http_server {
     struct MHD_Daemon *daemon;
     struct client clients[CONNECTION_SLOTS];
+    struct web_config *web;       /* for the next connection; may be NULL */
+    struct password_check *check; /* one at a time, that of `checked` */
+    struct client *checked;
     uint64_t evictions;
     bool closed_any; /* in the last run */
 };
+
+static bool uses_tls(const struct web_config *web)
+{
+    return web && web->has_tls;
+}
+
+static struct client *client_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
 
 static void enter(struct client *client, enum client_state state)
 {
@@ -81,12 +108,17 @@ static struct crowd crowd_of(struct http_server *server, enum client_state state
 }
 
 /* The library then sees the end of the stream, and closes the connection in its usual way. */
-static void evict(struct http_server *server, struct client *client)
+static void hang_up(struct client *client)
 {
     shutdown(
         MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
         SHUT_RDWR);
     client->state = CLIENT_CLOSING;
+}
+
+static void evict(struct http_server *server, struct client *client)
+{
+    hang_up(client);
     server->evictions++;
 }
 
@@ -115,33 +147,49 @@ static void track_connection(void *context, struct MHD_Connection *connection, v
                              enum MHD_ConnectionNotificationCode change)
 {
     struct http_server *server = context;
+    struct client *client = *slot;
 
     if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
         server->closed_any = true;
-        if (*slot)
-            *(struct client *)*slot = (struct client){0};
+        if (client) {
+            web_config_release(client->web);
+            *client = (struct client){0};
+        }
         return;
     }
     keep_clients_below(server, CONNECTION_LIMIT);
-    for (size_t i = 0; i < CONNECTION_SLOTS && !*slot; i++) {
-        if (!server->clients[i].connection) {
-            server->clients[i] = (struct client){connection, .since_ns = clock_now_ns()};
-            *slot = &server->clients[i];
-        }
-    }
+    for (size_t i = 0; i < CONNECTION_SLOTS && !client; i++)
+        client = server->clients[i].connection ? NULL : &server->clients[i];
+    if (!client)
+        return;
+    *client = (struct client){connection, .since_ns = clock_now_ns(),
+                              .web = web_config_hold(server->web)};
+    *slot = client;
+    if (uses_tls(client->web) &&
+        !tls_configure_session(
+            client->web,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session))
+        evict(server, client);
 }
 
 static void end_request(void *context, struct MHD_Connection *connection, void **request,
                         enum MHD_RequestTerminationCode how)
 {
-    (void)context, (void)connection;
-    if (*request)
-        enter(*request,
-              how == MHD_REQUEST_TERMINATED_COMPLETED_OK ? CLIENT_ASKING : CLIENT_CLOSING);
+    const struct http_server *server = context;
+    struct client *client = *request;
+
+    (void)connection;
+    if (!client)
+        return;
+    client->access = ACCESS_UNKNOWN;
+    enter(client, how == MHD_REQUEST_TERMINATED_COMPLETED_OK ? CLIENT_ASKING : CLIENT_CLOSING);
+    if (client->web != server->web) /* it was busy during a reload */
+        hang_up(client);
 }
 
 /* `header` is one more name and value, or NULL. Returns NULL when out of memory. */
-static struct MHD_Response *make_response(const char *body, size_t length, const char *type,
+static struct MHD_Response *make_response(const struct web_config *web, const char *body,
+                                          size_t length, const char *type,
                                           const char *const *header)
 {
     /* The library copies the bytes, and only lacks the const. */
@@ -151,10 +199,15 @@ static struct MHD_Response *make_response(const char *body, size_t length, const
     } source = {body};
     struct MHD_Response *response =
         MHD_create_response_from_buffer(length, source.bytes, MHD_RESPMEM_MUST_COPY);
+    bool whole = response &&
+                 MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type) &&
+                 MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store") &&
+                 (!header || MHD_add_response_header(response, header[0], header[1]));
 
-    if (response && MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type) &&
-        MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store") &&
-        (!header || MHD_add_response_header(response, header[0], header[1])))
+    for (size_t i = 0; whole && web && i < web->headers.count; i++)
+        whole = MHD_add_response_header(response, web->headers.items[i].name,
+                                        web->headers.items[i].value);
+    if (whole)
         return response;
     if (response)
         MHD_destroy_response(response);
@@ -165,8 +218,13 @@ static enum MHD_Result reply(struct MHD_Connection *connection, uint32_t status,
                              const char *body)
 {
     static const char *const allow[] = {MHD_HTTP_HEADER_ALLOW, "GET, HEAD"};
-    struct MHD_Response *response = make_response(
-        body, strlen(body), type, status == MHD_HTTP_METHOD_NOT_ALLOWED ? allow : NULL);
+    static const char *const challenge[] = {MHD_HTTP_HEADER_WWW_AUTHENTICATE,
+                                            "Basic realm=\"cgtally\""};
+    struct MHD_Response *response =
+        make_response(client_of(connection)->web, body, strlen(body), type,
+                      status == MHD_HTTP_METHOD_NOT_ALLOWED ? allow
+                      : status == MHD_HTTP_UNAUTHORIZED     ? challenge
+                                                            : NULL);
 
     if (!response)
         return MHD_NO;
@@ -193,16 +251,97 @@ static enum MHD_Result wait_for_page(struct client *client)
     return MHD_YES;
 }
 
+/* Both are NULL if the request has none. */
+struct login {
+    char *user, *password;
+};
+
+static struct login login_of(const struct client *client)
+{
+    struct login login = {0};
+
+    login.user = MHD_basic_auth_get_username_password(client->connection, &login.password);
+    return login.user && login.password ? login : (MHD_free(login.user), (struct login){0});
+}
+
+static void login_free(struct login *login)
+{
+    MHD_free(login->user);
+    MHD_free(login->password);
+}
+
+/* What can be told without bcrypt. */
+static enum access access_at_once(const struct client *client)
+{
+    if (!client->web || client->web->users.count == 0)
+        return ACCESS_GRANTED;
+
+    struct login login = login_of(client);
+    enum access access = ACCESS_DENIED;
+
+    if (login.user)
+        access = password_has_passed(client->web, login.user, login.password) ? ACCESS_GRANTED
+                                                                              : ACCESS_UNKNOWN;
+    login_free(&login);
+    return access;
+}
+
+static enum MHD_Result wait_for_check(struct http_server *server, struct client *client)
+{
+    /* With no thread to be had, or a server that is closing, it was woken without a verdict. */
+    if (client->state != CLIENT_ASKING ||
+        crowd_of(server, CLIENT_CHECKING).count >= PASSWORD_QUEUE_LIMIT)
+        return reply(client->connection, MHD_HTTP_TOO_MANY_REQUESTS, PLAIN_TEXT,
+                     "cannot check the password now\n");
+    enter(client, CLIENT_CHECKING);
+    MHD_suspend_connection(client->connection);
+    return MHD_YES;
+}
+
+static void end_check(struct client *client, enum access access)
+{
+    client->access = access;
+    enter(client, access == ACCESS_UNKNOWN ? CLIENT_READING : CLIENT_ASKING);
+    MHD_resume_connection(client->connection);
+}
+
+static void collect_verdict(struct http_server *server, bool wait)
+{
+    bool passed;
+
+    if (!server->check || !password_check_end(server->check, wait, &passed))
+        return;
+    server->check = NULL;
+    end_check(server->checked, passed ? ACCESS_GRANTED : ACCESS_DENIED);
+}
+
+static void start_next_check(struct http_server *server)
+{
+    struct client *client = server->check ? NULL : crowd_of(server, CLIENT_CHECKING).oldest;
+
+    if (!client)
+        return;
+
+    struct login login = login_of(client);
+    const enum access access = access_at_once(client);
+
+    if (access == ACCESS_UNKNOWN && login.user)
+        server->check = password_check_start(client->web, login.user, login.password);
+    server->checked = client;
+    if (!server->check)
+        end_check(client, access);
+    login_free(&login);
+}
+
 static enum MHD_Result
 route(void *context, struct MHD_Connection *connection, const char *path, const char *method,
       const char *version, const char *body,
       /* NOLINTNEXTLINE(readability-non-const-parameter): the library's type */
       size_t *body_length, void **request)
 {
-    struct client *client =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    struct client *client = client_of(connection);
 
-    (void)context, (void)version, (void)body;
+    (void)version, (void)body;
     if (!client || *body_length > 0)
         return MHD_NO;
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
@@ -212,6 +351,12 @@ route(void *context, struct MHD_Connection *connection, const char *path, const 
         *request = client;
         return MHD_YES;
     }
+    if (client->access == ACCESS_UNKNOWN)
+        client->access = access_at_once(client);
+    if (client->access == ACCESS_UNKNOWN)
+        return wait_for_check(context, client);
+    if (client->access == ACCESS_DENIED)
+        return reply(connection, MHD_HTTP_UNAUTHORIZED, PLAIN_TEXT, "wrong user or password\n");
     if (strcmp(path, "/metrics") == 0)
         return wait_for_page(client);
     if (strcmp(path, "/healthz") == 0)
@@ -221,23 +366,40 @@ route(void *context, struct MHD_Connection *connection, const char *path, const 
     return reply(connection, MHD_HTTP_NOT_FOUND, PLAIN_TEXT, "not found; try /metrics\n");
 }
 
-int http_open(struct http_server **out, int listen_fd, struct error *err)
+/* The library wants a certificate for the whole server, but each session is given its own. */
+static int no_certificate(gnutls_session_t session, const gnutls_datum_t *authorities,
+                          int authority_count, const gnutls_pk_algorithm_t *algorithms,
+                          int algorithm_count, gnutls_pcert_st **chain, uint32_t *length,
+                          gnutls_privkey_t *key)
 {
+    (void)session, (void)authorities, (void)authority_count, (void)algorithms,
+        (void)algorithm_count;
+    *chain = NULL, *length = 0, *key = NULL;
+    return -1;
+}
+
+int http_open(struct http_server **out, struct listener *listener, struct error *err)
+{
+    const int listen_fd = listener->fd;
+    const bool tls = uses_tls(listener->web);
     struct http_server *server = calloc(1, sizeof(*server));
 
+    listener->fd = -1;
     if (!server) {
         close(listen_fd);
         return error_no_memory(err);
     }
     /* clang-format off */
     server->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, route, NULL,
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL,
+        route, server,
         MHD_OPTION_LISTEN_SOCKET, listen_fd,
         MHD_OPTION_CONNECTION_LIMIT, (uint32_t)CONNECTION_SLOTS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_SIZE_LIMIT,
         MHD_OPTION_CONNECTION_TIMEOUT, (uint32_t)IDLE_SECONDS_LIMIT,
         MHD_OPTION_NOTIFY_CONNECTION, track_connection, server,
-        MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, end_request, server,
+        tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, no_certificate,
         MHD_OPTION_END);
     /* clang-format on */
     if (!server->daemon) {
@@ -249,7 +411,29 @@ int http_open(struct http_server **out, int listen_fd, struct error *err)
         free(server);
         return result;
     }
+    server->web = web_config_hold(listener->web);
     *out = server;
+    return 0;
+}
+
+int http_reload(struct http_server *server, const char *path, struct error *err)
+{
+    struct web_config *web;
+    const int result = web_config_load(&web, path, err);
+
+    if (result < 0)
+        return result;
+    if (uses_tls(web) != uses_tls(server->web)) {
+        web_config_release(web);
+        return error_input(err, "%s: turning TLS on or off takes a restart", path);
+    }
+    web_config_release(server->web);
+    server->web = web;
+    /* A scraper keeps its connection for days, and with it the old certificate and users. */
+    for (size_t i = 0; i < CONNECTION_SLOTS; i++) {
+        if (server->clients[i].connection && server->clients[i].state == CLIENT_ASKING)
+            hang_up(&server->clients[i]);
+    }
     return 0;
 }
 
@@ -266,6 +450,10 @@ uint64_t http_deadline(const struct http_server *server)
     if (server->closed_any)
         return 0;
     if (!MHD_get_timeout(server->daemon, &left_ms))
+        left_ms = UINT64_MAX;
+    if (server->check && left_ms > PASSWORD_POLL_MS)
+        left_ms = PASSWORD_POLL_MS;
+    if (left_ms == UINT64_MAX)
         return TIME_NEVER;
     return clock_now_ns() + left_ms * NS_PER_MS;
 }
@@ -273,7 +461,9 @@ uint64_t http_deadline(const struct http_server *server)
 void http_serve(struct http_server *server)
 {
     server->closed_any = false;
+    collect_verdict(server, false);
     MHD_run(server->daemon);
+    start_next_check(server);
     /* Clients that waited for a page may have filled every slot, and then nobody is accepted. */
     keep_clients_below(server, CONNECTION_SLOTS);
 }
@@ -309,8 +499,8 @@ static void answer_with(struct http_server *server, enum exposition format, bool
         return;
 
     struct MHD_Response *response =
-        body ? make_response(body->bytes, body->length, prometheus_content_type(format),
-                             gzip ? encoding : NULL)
+        body ? make_response(server->web, body->bytes, body->length,
+                             prometheus_content_type(format), gzip ? encoding : NULL)
              : NULL;
 
     for (size_t i = 0; i < CONNECTION_SLOTS; i++) {
@@ -350,10 +540,14 @@ void http_close(struct http_server *server)
     if (!server)
         return;
     /* The library refuses to stop while a connection is suspended. */
+    collect_verdict(server, true);
+    for (struct client *client; (client = crowd_of(server, CLIENT_CHECKING).oldest);)
+        end_check(client, ACCESS_UNKNOWN);
     for (enum exposition format = 0; format < EXPOSITION_COUNT; format++) {
         answer_with(server, format, false, NULL);
         answer_with(server, format, true, NULL);
     }
     MHD_stop_daemon(server->daemon);
+    web_config_release(server->web);
     free(server);
 }

@@ -1,5 +1,5 @@
 /*
- * The exporter's HTTP side. It has no thread and never blocks: its owner waits on http_fd() and
+ * The exporter's HTTP side. It never blocks: its owner waits on http_fd() and
  * calls http_serve(). Requests for /metrics wait until the owner answers them, so that the page is
  * newer than each request, and all that came in together share one page.
  */
@@ -14,9 +14,14 @@
 #include "output/prometheus.h"
 
 struct http_server;
+struct listener;
+struct web_config;
 
 /* Takes the listening socket over, even when it fails. */
-int http_open(struct http_server **out, int listen_fd, struct error *err);
+int http_open(struct http_server **out, struct listener *listener, struct error *err);
+
+/* Reads the web configuration again, for new connections. If that fails, the old one stays. */
+int http_reload(struct http_server *server, const char *path, struct error *err);
 
 int http_fd(const struct http_server *server);
 
@@ -53,10 +58,15 @@ int listen_address_parse(struct listen_address *out, const char *text, struct er
 
 struct listener {
     int fd;
+    struct web_config *web;    /* TLS and users; NULL for neither */
     char url[NI_MAXHOST + 32]; /* "http://127.0.0.1:9745", with the port that was taken */
 };
 
-int listener_open(struct listener *out, const struct listen_address *address, struct error *err);
+/* `web_config_path` may be NULL. Call listener_close() either way. */
+int listener_open(struct listener *out, const struct listen_address *address,
+                  const char *web_config_path, struct error *err);
+
+void listener_close(struct listener *listener);
 
 /* Chooses the form of a page from a request's headers. A missing header is NULL. */
 

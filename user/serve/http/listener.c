@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/file.h"
+#include "serve/http/web_config.h"
 
 static int refuse(const char *text, const char *reason, struct error *err)
 {
@@ -102,21 +103,31 @@ static int describe(struct listener *listener, struct error *err)
 
     const bool bracket = bound.ss_family == AF_INET6;
 
-    snprintf(listener->url, sizeof(listener->url), "http://%s%s%s:%s", bracket ? "[" : "", host,
+    snprintf(listener->url, sizeof(listener->url), "http%s://%s%s%s:%s",
+             listener->web && listener->web->has_tls ? "s" : "", bracket ? "[" : "", host,
              bracket ? "]" : "", port);
     return 0;
 }
 
-int listener_open(struct listener *out, const struct listen_address *address, struct error *err)
+int listener_open(struct listener *out, const struct listen_address *address,
+                  const char *web_config_path, struct error *err)
 {
-    int result = listen_on(address->host[0] ? address->host : "::", address->port, err);
+    *out = (struct listener){.fd = -1};
 
+    int result = web_config_path ? web_config_load(&out->web, web_config_path, err) : 0;
+
+    if (result < 0)
+        return result;
+    result = listen_on(address->host[0] ? address->host : "::", address->port, err);
     if (result == -EAFNOSUPPORT && !address->host[0])
         result = listen_on("0.0.0.0", address->port, err);
     out->fd = result < 0 ? -1 : result;
-    if (result >= 0)
-        result = describe(out, err);
-    if (result < 0)
-        file_close(&out->fd);
-    return result;
+    return result < 0 ? result : describe(out, err);
+}
+
+void listener_close(struct listener *listener)
+{
+    file_close(&listener->fd);
+    web_config_release(listener->web);
+    listener->web = NULL;
 }
