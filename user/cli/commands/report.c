@@ -18,8 +18,9 @@ struct report_job {
     struct printer printer;
     bool by_interval;
     uint64_t origin_ns, origin_wall_ns; /* the date is 0 if the file has none */
-    uint64_t end_ns;                    /* of the last snapshot that was read */
-    uint64_t print_at;                  /* for -I; 0 before the range */
+    uint64_t from_ns, to_ns;
+    uint64_t end_ns;   /* of the last snapshot that was read */
+    uint64_t print_at; /* for -I; 0 before the range */
     uint32_t printed;
     bool unprinted, finished;
 };
@@ -29,16 +30,15 @@ static double seconds_in(const struct report_job *job, uint64_t ns)
     return (double)(ns - job->origin_ns) / NS_PER_SECOND;
 }
 
-static int check_range(const struct report_job *job, struct error *err)
+static int check_range(struct report_job *job, struct error *err)
 {
     const struct time_spec *from = &job->options->from, *to = &job->options->to;
 
-    if ((from->is_date || to->is_date) && !job->origin_wall_ns)
+    if ((time_spec_needs_dates(from) || time_spec_needs_dates(to)) && !job->origin_wall_ns)
         return error_input(err, "%s holds no dates; give --from and --to as times since its start",
                            job->feed.name);
-    if (from->given && to->given && from->is_date == to->is_date && from->ns >= to->ns)
-        return error_input(err, "--from must be earlier than --to");
-    return 0;
+    return time_range_resolve(from, to, job->origin_wall_ns, clock_read_ns(CLOCK_REALTIME),
+                              &job->from_ns, &job->to_ns, err);
 }
 
 static int check_destination(const struct report_job *job, struct error *err)
@@ -104,11 +104,12 @@ static int open_job(struct report_job *job, struct error *err)
 
 /* A snapshot cannot be split, so it goes by its middle. */
 static bool is_before(const struct report_job *job, const struct snapshot *snapshot,
-                      const struct time_spec *spec)
+                      uint64_t date_ns)
 {
-    const uint64_t end = spec->is_date ? snapshot->end_wall_ns : snapshot->end_ns - job->origin_ns;
+    const uint64_t end =
+        snapshot->end_wall_ns ? snapshot->end_wall_ns : snapshot->end_ns - job->origin_ns;
 
-    return end - (snapshot->end_ns - snapshot->start_ns) / 2 < spec->ns;
+    return end - (snapshot->end_ns - snapshot->start_ns) / 2 < date_ns;
 }
 
 static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
@@ -117,11 +118,11 @@ static int add_snapshot(void *context, const struct snapshot *snapshot, struct e
     const struct report_options *options = job->options;
 
     job->end_ns = snapshot->end_ns;
-    if (options->to.given && !is_before(job, snapshot, &options->to)) {
+    if (options->to.given && !is_before(job, snapshot, job->to_ns)) {
         job->finished = true;
         return 0;
     }
-    if (!job->print_at && options->from.given && is_before(job, snapshot, &options->from)) {
+    if (!job->print_at && options->from.given && is_before(job, snapshot, job->from_ns)) {
         /* The view sees it all the same, so that times still count from the recording's start. */
         const int result = view_add(job->printer.view, snapshot, err);
 

@@ -143,16 +143,37 @@ extern const struct option_group mount_options;
 /* -v, -h: every command has them without asking. */
 extern const struct option_group general_options;
 
-/* A point in a recording, as the user types it: the time since its start, or a date. */
+/* A point in time, as the user types it for --from and --to. */
+
+enum time_kind {
+    TIME_SINCE_START, /* 90s */
+    TIME_BEFORE_END,  /* -1h, '1h ago', now */
+    TIME_OF_DAY,      /* 03:00 */
+    TIME_DATE,        /* '2026-03-01 14:30', 2026-03, 'yesterday 03:00', @1772375400 */
+};
 
 /* A zeroed one was not given. */
 struct time_spec {
-    bool given, is_date;
-    uint64_t ns; /* since the start, or since the epoch */
+    bool given;
+    enum time_kind kind;
+    uint64_t ns; /* since the start, before the end, since midnight or since the epoch */
 };
 
 /* For OPTION_CUSTOM. A date is local time, unless it ends in Z or an offset. */
 int time_spec_parse(void *spec, const char *text, struct error *err);
+
+static inline bool time_spec_needs_dates(const struct time_spec *spec)
+{
+    return spec->kind == TIME_OF_DAY || spec->kind == TIME_DATE;
+}
+
+/*
+ * Places a range in data that runs from `first_ns` to `last_ns`, all since the epoch. An end that
+ * was not given becomes 0 or TIME_NEVER. A time of day is the last such before `last_ns`; for `to`,
+ * it is the first such after a `from` that was given. An empty range is bad input.
+ */
+int time_range_resolve(const struct time_spec *from, const struct time_spec *to, uint64_t first_ns,
+                       uint64_t last_ns, uint64_t *from_ns, uint64_t *to_ns, struct error *err);
 
 /* Writes a date as time_spec_parse() reads it. */
 #define DATE_SIZE 32
