@@ -1,7 +1,11 @@
 /* A real Prometheus scraping two exporters, and the files of tools/deploy. */
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "support/cgroups.h"
@@ -164,6 +168,27 @@ Test(fleet, the_example_configuration_serves)
 
     cr_assert_eq(page_value(scrape(served), "cgtally_series_limit"), 20000);
     serve_end(served);
+}
+
+Test(fleet, systemd_is_told_once_the_port_answers)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    char message[16] = "";
+
+    require_root();
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", scratch_path("notify"));
+    cr_assert_eq(bind(fd, (const struct sockaddr *)&address, sizeof(address)), 0);
+    setenv("NOTIFY_SOCKET", address.sun_path, 1);
+
+    const struct served served = serve_begin("-e", "cs");
+
+    cr_assert(
+        eventually(30, message[0] || recv(fd, message, sizeof(message) - 1, MSG_DONTWAIT) > 0));
+    cr_assert_str_eq(message, "READY=1");
+    cr_assert_eq(http_get(served.port, "/healthz", "").status, 200);
+    serve_end(served);
+    close(fd);
 }
 
 Test(fleet, the_daemon_sets_arguments_serve)

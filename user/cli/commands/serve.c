@@ -5,6 +5,7 @@
 #include "cli/run/run.h"
 #include "serve/exporter.h"
 #include "serve/http/http.h"
+#include "serve/systemd.h"
 
 struct serve_settings {
     const char *listen, *config, *web_config, *ledger;
@@ -65,6 +66,9 @@ static int begin(void *context, struct error *err)
         result = capabilities_drop_unneeded(err);
     if (result == 0)
         log_printf(options.log, LOG_LEVEL_NOTE, "serving %s/metrics", listener.url);
+    /* A NOTIFY_SOCKET that was meant for a parent process must not stop it. */
+    if (result == 0 && systemd_notify_ready(err) < 0)
+        log_error(options.log, LOG_LEVEL_WARNING, err);
     listener_close(&listener);
     return result;
 }
@@ -96,6 +100,7 @@ static int run_serve(struct invocation *invocation, struct error *err)
         result = run_feed(invocation, &job.feed, &hooks, NULL, err);
     if (result == 0)
         result = exporter_shut_down(job.exporter, err);
+    systemd_hint_folders(result, err);
     exporter_close(job.exporter);
     feed_close(&job.feed);
     return result;
