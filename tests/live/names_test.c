@@ -56,6 +56,87 @@ Test(names, stat_shows_them)
                    1000, 1020);
 }
 
+#define INNER_ID "fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210"
+
+static void write_labelled(const char *id, const char *name)
+{
+    scratch_write(textf("var/lib/docker/containers/%s/config.v2.json", id),
+                  textf("{\"Name\":\"/%s\",\"Config\":{\"Labels\":{\"team\":\"sh\\\"op\","
+                        "\"app.a\":\"%s\",\"app_a\":\"2\",\"token\":\"secret\"}}}",
+                        name, name));
+}
+
+Test(names, chosen_labels_reach_series_and_the_ledger)
+{
+    static const char total[] = "container_perf_events_total";
+    const char *ledger = scratch_path("ledger");
+
+    write_labelled(ID, "job");
+    write_labelled(INNER_ID, "inner");
+
+    const struct served served = serve_begin(OURS, "--containers", "--host-root", scratch_folder(),
+                                             "--container-labels", "team,app*", "--ledger", ledger);
+
+    run_workload("join", test_cgroup_make("actions_job/" ID "/" INNER_ID), "faults", "1000");
+
+    const char *page = scrape(served);
+
+    /* The inner one is counted in the outer, so it does not repeat the team. */
+    assert_between(page_value(page, total, "container_label_team", "sh\\\"op"), 1000, 1020);
+    cr_assert_eq(page_count(page, total, "container_label_app_a", "inner"), 1);
+    cr_assert_eq(page_count(page, total, "container_label_app_a_2", "2"), 1);
+    cr_assert_eq(page_count(page, "cgtally_nested_cgroup"), 1);
+    cr_assert_null(strstr(page, "secret"));
+    serve_end(served);
+    assert_contains(read_text(ledger),
+                    "\"labels\":{\"app.a\":\"job\",\"app_a\":\"2\",\"team\":\"sh\\\"op\"}");
+    require_program("promtool");
+    assert_status(
+        process_run(&(struct launch){.argv = ARGV("promtool", "check", "metrics"), .input = page}),
+        0);
+}
+
+Test(names, a_recording_is_summed_by_label_and_by_job)
+{
+    const char *recording = scratch_path("recording");
+
+    write_labelled(ID, "web");
+    assert_status(run_cgtally("record", OURS, "--host-root", scratch_folder(), "--container-labels",
+                              "team", "-o", recording, "--", WORKLOAD, "join",
+                              test_cgroup_make(CONTAINER), "faults", "1000", "join",
+                              test_cgroup_make("slurmstepd.scope/job_7/step_0"), "faults", "500"),
+                  0);
+
+    const char *by_team = run_cgtally("report", "-i", recording, "--by", "label:team", "-j")->out;
+    const char *by_job = run_cgtally("report", "-i", recording, "--by", "job", "-j")->out;
+
+    assert_between(
+        json_number(json_row(json_rows_parse(by_team), "event", "faults", "group", "sh\"op"),
+                    "value"),
+        1000, 1020);
+    assert_between(
+        json_number(json_row(json_rows_parse(by_job), "event", "faults", "group", "job_7"),
+                    "value"),
+        500, 540);
+}
+
+static struct json_object *probe_names(void)
+{
+    const char *out = run_cgtally("probe", "-j", "--host-root", scratch_folder(), "--cgroup-root",
+                                  test_cgroup_directory(""))
+                          ->out;
+
+    return json_row(json_rows_parse(out), "check", "container-names");
+}
+
+Test(names, probe_says_where_it_looked)
+{
+    test_cgroup_make("actions_job/" ID);
+    assert_contains(json_text(probe_names(), "remedy"), scratch_path("var/lib/docker: No such"));
+    write_docker_config();
+    assert_contains(json_text(probe_names(), "finding"), "1 named, and none");
+}
+
 static const char *const hard_names[] = {
     "quo\"te", "back\\slash", "end\\",    "tab\there",   "bell\a",   "\x1b[2Jclear", "cr\rlf",
     "bad\xff", "bad\xfe",     "bad\\xff", "cut\xe2\x82", "a,b\"},c", "\xc2\x9bm",    "caf\xc3\xa9",

@@ -13,6 +13,7 @@
 #define IN_POD     "kubepods/pod" UID "/"
 #define DOCKER     "var/lib/docker/containers/" ID "/config.v2.json"
 #define CONTAINERD "containerd/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json"
+#define TASKS      "containerd/io.containerd.runtime.v2.task/"
 #define ROOTLESS   "user.slice/user@1000.service/"
 #define START_NS   (100 * NS_PER_SECOND)
 
@@ -28,7 +29,7 @@ static struct cgroup_namer *namer;
 
 static void set_up(void)
 {
-    namer = cgroup_namer_new(scratch_folder());
+    namer = cgroup_namer_new(&(struct naming_options){.host_root = scratch_folder()});
     cgroup_tree_add(&tree, NULL, 1, "", 0);
 }
 
@@ -210,4 +211,129 @@ Test(namer, a_cgroup_below_a_unit_is_no_unit)
     const struct cgroup *worker = appear("system.slice/web.service/workers");
 
     cr_assert_null(worker->identity);
+}
+
+Test(namer, an_id_under_any_parent_is_a_container_once_a_runtime_confirms_it)
+{
+    const struct cgroup *early = appear("actions_job/" ID);
+
+    cr_assert_null(early->identity);
+    scratch_write(DOCKER, docker_config);
+    cr_assert_eq(cgroup_namer_retry(namer, &tree, cgroup_namer_deadline(namer)), 0);
+
+    const struct cgroup *const found[] = {
+        early,
+        appear("ecs/0f9e8d7c/" ID),
+        appear("ecstasks.slice/ecstasks-0f9e8d7c.slice/docker-" ID ".scope"),
+        appear("kubepods/pod" UID "/kata_" ID),
+        appear("any.slice/unheard-of-" ID ".scope"),
+    };
+
+    for (size_t i = 0; i < LENGTH_OF(found); i++) {
+        cr_assert(cgroup_is_container(found[i]), "%s", found[i]->path);
+        cr_assert_str_eq(names_of(found[i]), "web|nginx:1.27|||");
+        cr_assert_str_eq(found[i]->identity->fields[FIELD_RUNTIME], "docker");
+    }
+}
+
+Test(namer, docker_with_remapped_users)
+{
+    scratch_write("var/lib/docker/100000.100000/containers/" ID "/config.v2.json", docker_config);
+    cr_assert_str_eq(names_of(appear("docker/" ID)), "web|nginx:1.27|||");
+}
+
+Test(namer, docker_with_a_root_on_its_command_line)
+{
+    scratch_write("run/" TASKS "moby/" ID "/config.json",
+                  "{\"mounts\":[{\"source\":\"proc\"},{\"source\":\"/d/containers/" ID
+                  "/hosts\"}]}");
+    scratch_write("d/containers/" ID "/config.v2.json", docker_config);
+    cr_assert_str_eq(names_of(appear("docker/" ID)), "web|nginx:1.27|||");
+}
+
+Test(namer, each_distributions_containerd)
+{
+    static const char *const states[] = {"run/k3s/", "run/k0s/", "var/snap/microk8s/common/run/",
+                                         "srv/"};
+
+    scratch_write("etc/containerd/config.toml", "version = 2\r\nstate = '/srv/containerd'\r\n");
+    for (size_t i = 0; i < LENGTH_OF(states); i++) {
+        const char *file = scratch_write(
+            textf("%s" CONTAINERD, states[i]),
+            textf("{\"annotations\":{\"io.kubernetes.cri.image-name\":\"v%zu\"}}", i));
+        struct cgroup *container = appear("k8s.io/" ID);
+
+        cr_assert_eq(cgroup_namer_visit(namer, &tree, container, START_NS * (i + 2)), 0);
+        cr_assert_str_eq(names_of(container), textf(SHORT_ID "|v%zu|||", i));
+        cr_assert_eq(unlink(file), 0);
+    }
+}
+
+Test(namer, nerdctl)
+{
+    scratch_write("run/" TASKS "default/" ID "/config.json",
+                  "{\"annotations\":{\"nerdctl/name\":\"web\"}}");
+    cr_assert_str_eq(names_of(appear("system.slice/nerdctl-" ID ".scope")), "web||||");
+    cr_assert_str_eq(names_of(appear("default/" ID)), "web||||");
+}
+
+Test(namer, a_task_of_any_name_has_to_run_in_that_cgroup)
+{
+    scratch_write("run/" TASKS "default/web/config.json",
+                  "{\"linux\":{\"cgroupsPath\":\"/default/web\"}}");
+    scratch_write("run/" TASKS "default/my-db/config.json",
+                  "{\"linux\":{\"cgroupsPath\":\"system.slice:my-ctr:my-db\"}}");
+    cr_assert(cgroup_is_container(appear("default/web")));
+    cr_assert_str_eq(names_of(appear("system.slice/my-ctr-my-db.scope")), "my-db||||");
+    cr_assert_null(appear("batch/web")->identity);
+    cr_assert_eq(cgroup_namer_deadline(namer), TIME_NEVER);
+}
+
+Test(namer, only_the_chosen_labels_are_kept)
+{
+    static const char *const lists[] = {"team,app.*"};
+
+    cgroup_namer_free(namer);
+    namer = cgroup_namer_new(&(struct naming_options){scratch_folder(), lists, 1, "label:tier"});
+    scratch_write(DOCKER, "{\"Name\":\"/web\",\"Config\":{\"Labels\":{\"tier\":\"1\",\"key\":\"k\","
+                          "\"team\":\"a\\tb\\nc\",\"app.name\":\"shop\",\"app.none\":\"\"}}}");
+    cr_assert_str_eq(appear("docker/" ID)->identity->fields[FIELD_LABELS],
+                     "app.name\tshop\nteam\ta b c\ntier\t1\n");
+}
+
+Test(namer, it_tells_where_it_looked)
+{
+    const struct cgroup *container = appear("batch/" ID);
+    struct buffer places = {0};
+
+    scratch_write(DOCKER, "{");
+    cr_assert_eq(cgroup_namer_explain(namer, container, &places), 1);
+    cr_assert(strstr(places.bytes, textf("%s: not JSON\n", scratch_path(DOCKER))), "%s",
+              places.bytes);
+    cr_assert(strstr(places.bytes, "/run/k3s/containerd/"));
+    scratch_write(DOCKER, docker_config);
+    cr_assert_eq(cgroup_namer_explain(namer, container, NULL), 0);
+    cr_assert_eq(cgroup_namer_explain(namer, container->parent, NULL), 0);
+    buffer_free(&places);
+}
+
+static const char *group_of(const char *by, const char *path)
+{
+    struct grouping grouping;
+    struct buffer name = {0};
+    struct error err;
+
+    cr_assert_eq(grouping_parse(&grouping, by, &err), 0);
+    return grouping_key(&grouping, appear(path)->identity, &name) ? keep(name.bytes) : "";
+}
+
+Test(namer, groups_have_the_names_that_people_know)
+{
+    scratch_write(DOCKER, docker_config);
+    cr_assert_str_eq(group_of("unit", "system.slice/docker-" ID ".scope"), "web");
+    cr_assert_str_eq(group_of("unit", "system.slice/ci.service/" ID), "ci.service");
+    cr_assert_str_eq(group_of("unit", "slurmstepd.scope/job_7"), "job_7");
+    cr_assert_str_eq(group_of("job", "slurmstepd.scope/job_7"), "job_7");
+    cr_assert_str_eq(group_of("Machine", "machine/qemu-3-db.libvirt-qemu"), "db");
+    cr_assert_str_eq(group_of("machine", "docker/" ID), "");
 }

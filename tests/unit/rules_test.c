@@ -97,6 +97,49 @@ Test(rules, hosts_are_counted_by_their_root)
     run(&test);
 }
 
+static void add_gauge(struct rule_test *test, const char *series, const char *values)
+{
+    buffer_printf(&test->series, "      - series: '%s'\n        values: '%s'\n", series, values);
+}
+
+Test(rules, a_host_without_its_root_is_its_outermost_cgroups)
+{
+    struct rule_test test = {0};
+
+    write_rules(ARGV("-M", "ipc", "--by", "instance"));
+    add_fleet(&test);
+    add_cgroup(&test, "instance=\"d\", id=\"/ci\"", 3000, 1000);
+    add_cgroup(&test, "instance=\"d\", id=\"/ci/inner\"", 2500, 100);
+    add_cgroup(&test, "instance=\"d\", id=\"/web\"", 5000, 1000);
+    add_gauge(&test, "cgtally_nested_cgroup{instance=\"d\", id=\"/ci/inner\"}", "1x10");
+    expect(&test, "instance:container_perf_metric:window5m{instance=\"d\"}", 4);
+    expect(&test, "instance:container_perf_metric:window5m{instance=\"a\"}", 5);
+    run(&test);
+}
+
+Test(rules, labels_of_containers_and_of_pods)
+{
+    struct rule_test test = {0};
+    const char *labels = "container_label_app_tier=\"web\", namespace=\"n\"";
+
+    write_rules(ARGV("-M", "ipc", "--by", "pod-label:costCenter", "--where", "label:app.tier=web"));
+    add_cgroup(&test, textf("id=\"/1\", pod=\"a\", %s", labels), 3000, 1000);
+    add_cgroup(&test, textf("id=\"/2\", pod=\"b\", %s", labels), 1000, 1000);
+    add_cgroup(&test, "id=\"/3\", pod=\"b\", namespace=\"n\"", 9000, 1000);
+    add_cgroup(&test, textf("id=\"/4\", pod=\"unlabelled\", %s", labels), 9000, 1000);
+    for (const char *pod = "ab"; *pod; pod++) {
+        for (int replica = 0; replica < 2; replica++)
+            add_gauge(&test,
+                      textf("kube_pod_labels{instance=\"%d\", namespace=\"n\", pod=\"%c\", "
+                            "label_cost_center=\"7\"}",
+                            replica, *pod),
+                      "1x10");
+    }
+    expect(&test, "{__name__=~\".*metric:window5m\", label_cost_center=\"7\"} + 0", 2);
+    expect(&test, "{__name__=~\".*metric:window5m\", label_cost_center!=\"7\"}", NAN);
+    run(&test);
+}
+
 Test(rules, where_picks_cgroups_and_times_are_seconds)
 {
     struct rule_test test = {0};

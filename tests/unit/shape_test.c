@@ -1,4 +1,4 @@
-#include "cgroup/shape.h"
+#include "cgroup/names/internal.h"
 #include "support/harness.h"
 
 #define ID      "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -13,7 +13,7 @@ static struct cgroup_shape recognised(const char *path, enum identity_kind kind)
 {
     struct cgroup_shape shape;
 
-    cr_assert(cgroup_shape_recognise(&shape, path), "%s", path);
+    cgroup_shape_read(&shape, path);
     cr_assert_eq(shape.kind, kind, "%s", path);
     return shape;
 }
@@ -76,11 +76,39 @@ Test(shape, pods)
     recognised("/kubepods/burstable/pod" UID, IDENTITY_POD);
 }
 
-Test(shape, monitors_and_virtual_machines_are_only_units)
+Test(shape, jobs_machines_and_tasks)
+{
+    static const struct {
+        const char *path;
+        enum identity_kind kind;
+        const char *runtime, *name;
+    } cases[] = {
+        {"/system.slice/slurmstepd.scope/job_42", IDENTITY_JOB, "slurm", "job_42"},
+        {"/system.slice/n1_slurmstepd.scope/job_42", IDENTITY_JOB, "slurm", "job_42"},
+        {"/system.slice/slurmstepd.scope/sEKNKTV3WPV500", IDENTITY_JOB, "slurm", "sEKNKTV3WPV500"},
+        {"/slurm/uid_1000/job_42", IDENTITY_JOB, "slurm", "job_42"},
+        {"/machine.slice/machine-qemu\\x2d12\\x2ddb\\x2d1.scope", IDENTITY_MACHINE, "libvirt",
+         "db-1"},
+        {"/machine/qemu-3-db.libvirt-qemu", IDENTITY_MACHINE, "libvirt", "db"},
+        {"/machine.slice/machine-lxc\\x2d991\\x2dweb.scope", IDENTITY_CONTAINER, "libvirt", "web"},
+        {"/nomad.slice/share.slice/" UID ".web.scope", IDENTITY_CONTAINER, "nomad", "web-" UID},
+        {"/nomad/" UID ".web", IDENTITY_CONTAINER, "nomad", "web-" UID},
+        {"/ecs/" STATIC "/" STATIC "-265927825", IDENTITY_CONTAINER, "ecs", STATIC "-265927825"},
+    };
+
+    for (size_t i = 0; i < LENGTH_OF(cases); i++) {
+        const struct cgroup_shape shape = recognised(cases[i].path, cases[i].kind);
+
+        cr_assert_str_eq(container_runtime_name(shape.runtime), cases[i].runtime);
+        cr_assert_str_eq(shape.name, cases[i].name);
+    }
+}
+
+Test(shape, monitors_are_only_units)
 {
     recognised("/machine.slice/libpod-conmon-" ID ".scope", IDENTITY_UNIT);
     recognised(POD "/crio-conmon-" ID ".scope", IDENTITY_UNIT);
-    recognised("/machine.slice/machine-qemu\\x2d1\\x2dvm.scope", IDENTITY_UNIT);
+    recognised("/machine.slice/machine-web.scope", IDENTITY_UNIT);
     cr_assert_str_eq(recognised("/system.slice/_cpu.service", IDENTITY_UNIT).unit, "cpu.service");
 }
 
@@ -105,11 +133,15 @@ Test(shape, other_paths_have_no_identity)
         "/lxc.payload.",
         "/lxc/web/child",
         "/.service",
+        "/batch/job_42",
+        "/system.slice/slurmstepd.scope/system",
+        "/system.slice/slurmstepd.scope/job_42/step_0",
+        "/ecs/" STATIC,
+        "/batch/" UID ".web",
     };
-    struct cgroup_shape shape;
 
     for (size_t i = 0; i < LENGTH_OF(paths); i++)
-        cr_assert_not(cgroup_shape_recognise(&shape, paths[i]), "%s", paths[i]);
+        recognised(paths[i], 0);
 }
 
 Test(shape, a_rootless_container_has_its_user)

@@ -20,7 +20,7 @@ static int open_collector(struct feed *feed, struct error *err)
         .pid_count = counts_child ? 1 : options->pids.count,
         .start_at_exec = counts_child,
         .cgroup_root = options->cgroup_root,
-        .host_root = options->host_root,
+        .naming = session_naming(options),
         .wants_cgroup = selection_wants_cgroup,
         .wants_context = session->selection,
         .may_fall_back = options->source == SOURCE_WISH_AUTO && options->hook == HOOK_AUTO &&

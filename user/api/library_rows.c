@@ -62,7 +62,7 @@ const char *cgtally_get_label(const struct cgtally *tally, size_t row, const cha
     uint32_t aggr;
     const struct view_row *found = find_row(tally, row, &aggr);
 
-    for (uint32_t i = 0; found && found->identity && i < FIELD_COUNT; i++) {
+    for (uint32_t i = 0; found && found->identity && i < FIELD_LABELS; i++) {
         if (strcmp(identity_field_name(i), key) == 0)
             return found->identity->fields[i];
     }

@@ -206,6 +206,16 @@ struct selection_options session_selection_options(const struct session_options 
     };
 }
 
+struct naming_options session_naming(const struct session_options *options)
+{
+    return (struct naming_options){
+        .host_root = options->host_root,
+        .labels = options->container_labels.items,
+        .label_count = options->container_labels.count,
+        .by = options->by,
+    };
+}
+
 int session_select(struct session *session, struct error *err)
 {
     const struct selection_options selection = session_selection_options(&session->options);

@@ -64,7 +64,8 @@ struct session_options {
     bool has_depth;
     uint32_t depth;
     bool self, idle;
-    const char *by; /* "pod", "namespace", "image" or "unit" */
+    const char *by; /* for grouping_parse() */
+    struct text_list container_labels;
 
     bool per_cpu, per_core, per_die, per_socket, per_node;
     bool no_merge, hybrid_merge;
@@ -85,6 +86,8 @@ struct session_options {
  * TARGET_CPUS, and a command or -p means TARGET_TASKS. With none of these it is every cgroup.
  */
 enum count_target session_target(const struct session_options *options);
+
+struct naming_options session_naming(const struct session_options *options);
 
 /* The target that a cgroup or CPU option asks for, or else `other`. */
 enum count_target session_target_or(const struct session_options *options, enum count_target other);

@@ -3,12 +3,21 @@
 
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "cgroup/tree.h"
 
 struct cgroup_namer;
 
-/* The runtimes' files are looked for below `host_root`; NULL means "/". NULL when out of memory. */
-struct cgroup_namer *cgroup_namer_new(const char *host_root);
+/* The namer keeps no pointer to any of this. */
+struct naming_options {
+    const char *host_root;     /* the runtimes' files are below it; NULL means "/" */
+    const char *const *labels; /* comma lists of the keys to keep, with the shell's wildcards */
+    size_t label_count;
+    const char *by; /* the text of --by, or NULL: a label that it names is kept too */
+};
+
+/* NULL when out of memory. */
+struct cgroup_namer *cgroup_namer_new(const struct naming_options *options);
 
 /*
  * For a cgroup that has just appeared or been renamed, after its parent. If its runtime has not
@@ -22,6 +31,13 @@ int cgroup_namer_retry(struct cgroup_namer *namer, struct cgroup_tree *tree, uin
 
 /* When cgroup_namer_retry() next has work, or TIME_NEVER. */
 uint64_t cgroup_namer_deadline(const struct cgroup_namer *namer);
+
+/*
+ * Returns 1 if the cgroup looks like a container and no runtime's files name it, else 0 or -ENOMEM.
+ * `places`, unless NULL, gets a line "PATH: what was wrong" for each place that was tried.
+ */
+int cgroup_namer_explain(struct cgroup_namer *namer, const struct cgroup *cgroup,
+                         struct buffer *places);
 
 /* NULL is allowed. */
 void cgroup_namer_free(struct cgroup_namer *namer);

@@ -7,10 +7,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cgroup/namer.h"
 
 int cgroup_watch_open(struct cgroup_watch **out, const struct cgroup_mount *mount,
-                      const char *host_root, struct error *err)
+                      const struct naming_options *naming, struct error *err)
 {
     struct cgroup_watch *watch = calloc(1, sizeof(*watch));
     int result = 0;
@@ -23,7 +22,7 @@ int cgroup_watch_open(struct cgroup_watch **out, const struct cgroup_mount *moun
     if (watch->root_fd < 0) {
         result = error_system(err, errno, "cannot open %s", mount->path);
     } else {
-        watch->namer = cgroup_namer_new(host_root);
+        watch->namer = cgroup_namer_new(naming);
         if (!watch->namer || !cgroup_tree_add(&watch->tree, NULL, mount->root_id, "", 0))
             result = error_no_memory(err);
     }

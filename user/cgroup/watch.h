@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "cgroup/mount.h"
+#include "cgroup/namer.h"
 #include "cgroup/tree.h"
 
 /* A task that has left its cgroup by exiting still runs for a moment, even after the rmdir. */
@@ -26,7 +27,7 @@ struct cgroup_watch {
 
 /* The tree starts with its root alone. */
 int cgroup_watch_open(struct cgroup_watch **out, const struct cgroup_mount *mount,
-                      const char *host_root, struct error *err);
+                      const struct naming_options *naming, struct error *err);
 
 /*
  * Adds what the tree lacks, as born at `now_ns`, and marks as dead what is gone. The first scan

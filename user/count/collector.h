@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "cgroup/namer.h"
 #include "machine/roots.h"
 #include "model/counter.h"
 #include "model/snapshot.h"
@@ -37,7 +38,7 @@ struct collector_options {
 
     /* TARGET_CGROUPS */
     const char *cgroup_root; /* NULL to find the mount */
-    const char *host_root;   /* where the runtimes' files are; NULL for "/" */
+    struct naming_options naming;
     /*
      * Which cgroups need what is read cgroup by cgroup: cpu.stat, and the kernel's cgroup events.
      * NULL means all. BPF counts every cgroup regardless.

@@ -58,8 +58,7 @@ static int open_watch(struct source_context *context, enum cgroup_preference pre
     const int result =
         cgroup_mount_find(&mount, &options->roots, options->cgroup_root, preference, err);
 
-    return result < 0 ? result
-                      : cgroup_watch_open(&context->watch, &mount, options->host_root, err);
+    return result < 0 ? result : cgroup_watch_open(&context->watch, &mount, &options->naming, err);
 }
 
 static int open_bpf(struct source_set *set, struct source_context *context, struct error *err)

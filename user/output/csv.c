@@ -198,7 +198,7 @@ static void add_metrics_header(struct buffer *out, const struct page *page,
     if (shape->aggregation > AGGREGATE_CPU)
         add_field(out, page, "cpus");
     if (shape->by_cgroup)
-        add_field(out, page, grouping_name(shape->grouping));
+        add_field(out, page, grouping_name(&shape->grouping));
     for (uint32_t i = shape->event_count; i < shape->column_count; i++) {
         add_name(out, page, &shape->columns[i], values[i].user_only);
         end_field(out, page);

@@ -118,7 +118,7 @@ static bool measure(struct grid *grid)
             !array_push(&grid->columns, (struct grid_column){.index = i, .cell_width = least}))
             return false;
     }
-    grid->label_width = grid->host ? 0 : strlen(grouping_name(shape->grouping));
+    grid->label_width = grid->host ? 0 : strlen(grouping_name(&shape->grouping));
     grid->aggr_width = strlen(aggregation_name(shape->aggregation));
     for (uint32_t i = 0; i < shape->aggr_count; i++) {
         if (strlen(shape->aggr_ids[i].name) > grid->aggr_width)
@@ -243,7 +243,7 @@ static void add_heading(const struct grid *grid, struct buffer *out, const struc
         if (grid->table->running)
             add_left(grid, out, STYLE_BOLD, last ? " time (s)" : "", TIME_WIDTH);
         if (!grid->host)
-            add_left(grid, out, STYLE_BOLD, last ? grouping_name(grid->shape->grouping) : "",
+            add_left(grid, out, STYLE_BOLD, last ? grouping_name(&grid->shape->grouping) : "",
                      block->label_width);
         add_aggr_id(grid, out, STYLE_BOLD, last ? aggregation_name(grid->shape->aggregation) : "");
         for (const struct grid_column *column = block->first; column < block->end; column++) {
@@ -349,9 +349,9 @@ static void write_nothing(const struct grid *grid)
 {
     if (grid->outline.count > 0)
         buffer_add_text(grid->out, "No event or metric applies to these rows.\n");
-    else if (grid->shape->grouping != GROUP_BY_NOTHING)
+    else if (grid->shape->grouping.by != GROUP_BY_NOTHING)
         buffer_printf(grid->out, "No cgroup with a known %s ran.\n",
-                      grouping_name(grid->shape->grouping));
+                      grouping_name(&grid->shape->grouping));
     else
         buffer_add_text(grid->out, "No cgroup matches the selection.\n");
 }

@@ -72,6 +72,19 @@ static void put_identity_field(struct json_writer *json, const struct cgroup_ide
         json_put_string(json, identity_field_name(field), identity->fields[field]);
 }
 
+void json_put_labels(struct json_writer *json, const struct cgroup_identity *identity)
+{
+    const char *cursor = identity->fields[FIELD_LABELS];
+    struct identity_label label;
+
+    if (!cursor)
+        return;
+    json_open_object(json, "labels");
+    while (identity_next_label(&cursor, &label))
+        json_put_string(json, label.key, label.value);
+    json_close(json);
+}
+
 static void add_row(struct buffer *out, const struct page *page, const struct view_row *row)
 {
     const double coverage = view_coverage(page->view, row);
@@ -79,7 +92,7 @@ static void add_row(struct buffer *out, const struct page *page, const struct vi
     char text[NUMBER_TEXT_LIMIT];
 
     if (row->kind == ROW_GROUP) {
-        json_put_string(&json, "by", grouping_name(page->shape->grouping));
+        json_put_string(&json, "by", grouping_name(&page->shape->grouping));
         json_put_string(&json, "group", row->name);
     } else if (row->kind != ROW_HOST) {
         json_put_string(&json, "cgroup", row->name);
@@ -88,6 +101,7 @@ static void add_row(struct buffer *out, const struct page *page, const struct vi
         put_identity_field(&json, row->identity, FIELD_RUNTIME);
         for (enum identity_field field = FIELD_NAME; field <= FIELD_NAMESPACE; field++)
             put_identity_field(&json, row->identity, field);
+        json_put_labels(&json, row->identity);
     }
     if (coverage < 1)
         put_number(&json, "coverage", text, number_put_short(text, coverage));

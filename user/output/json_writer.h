@@ -44,3 +44,8 @@ void json_put_stringf(struct json_writer *json, const char *key, const char *for
 
 /* Text that is JSON already: a number, or with `key` NULL, members from another writer. */
 void json_put_raw(struct json_writer *json, const char *key, const char *text, size_t length);
+
+struct cgroup_identity;
+
+/* The member "labels", if it has any. */
+void json_put_labels(struct json_writer *json, const struct cgroup_identity *identity);

@@ -56,6 +56,18 @@ void prometheus_add_label(struct buffer *labels, const char *name, const char *v
     buffer_add_char(labels, '"');
 }
 
+void prometheus_add_key(struct buffer *out, const char *key)
+{
+    for (const char *at = key; *at; at++) {
+        const bool is_letter = (*at >= 'a' && *at <= 'z') || (*at >= 'A' && *at <= 'Z');
+
+        if (is_letter || (*at >= '0' && *at <= '9'))
+            buffer_add_char(out, *at);
+        else if ((*at & 0xc0) != 0x80) /* once for a character of several bytes */
+            buffer_add_char(out, '_');
+    }
+}
+
 void prometheus_end_count(struct buffer *out, uint64_t count)
 {
     char text[NUMBER_TEXT_LIMIT + 2] = " ";

@@ -26,6 +26,12 @@ void prometheus_add_family(struct buffer *out, enum exposition format,
 /* Adds name="value" to a list of labels, after a comma unless `labels` is empty. */
 void prometheus_add_label(struct buffer *labels, const char *name, const char *value);
 
+/* As in cAdvisor, a container's label KEY becomes this and KEY. */
+#define CONTAINER_LABEL_PREFIX "container_label_"
+
+/* Adds `key` as part of a label's name, with _ for each character that a name cannot have. */
+void prometheus_add_key(struct buffer *out, const char *key);
+
 /* Each ends a sample whose name and labels have been written. A number must be finite. */
 void prometheus_end_count(struct buffer *out, uint64_t count);
 void prometheus_end_number(struct buffer *out, double number);

@@ -72,7 +72,7 @@ static void add_subject(struct buffer *out, const struct page *page)
         cpus += shape->aggr_ids[i].cpu_count;
     buffer_printf(out, "%u CPU%s", cpus, cpus == 1 ? "" : "s");
     if (shape->by_cgroup)
-        buffer_printf(out, ", by %s", grouping_name(shape->grouping));
+        buffer_printf(out, ", by %s", grouping_name(&shape->grouping));
     if (shape->by_cgroup && shape->self)
         buffer_add_text(out, ", each without the cgroups below it");
 }
@@ -139,7 +139,7 @@ static void write_note_lines(const struct table *table, struct buffer *lines, bo
 
 static void explain_grouping(struct buffer *out, const struct page *page)
 {
-    const char *label = grouping_name(page->shape->grouping);
+    const char *label = grouping_name(&page->shape->grouping);
 
     for (size_t i = 0; i < page->rows.count; i++) {
         if (page->rows.items[i]->kind == ROW_REMAINDER) {
@@ -158,7 +158,7 @@ static void write_explanations(const struct table *table, bool *set_apart)
 
     notes_add_marks(&lines, &table->notes);
     buffer_add_text(&lines, buffer_text(&table->remarks));
-    if (table->page->shape->grouping != GROUP_BY_NOTHING)
+    if (table->page->shape->grouping.by != GROUP_BY_NOTHING)
         explain_grouping(&lines, table->page);
     if (table->page->period->partial)
         buffer_add_text(&lines, "only a part of the cgroup tree is in sight: / is not the host\n");

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "cgroup/namer.h"
 #include "count/bpf/support.h"
 #include "count/privilege.h"
 #include "machine/machine.h"
@@ -90,3 +91,7 @@ enum {
 /* Texts live in `arena`, escaped for a terminal. */
 int checks_judge(struct check checks[CHECK_COUNT], const struct system_facts *facts,
                  const struct machine *machine, struct arena *arena, struct error *err);
+
+/* Whether containers get their names, and else where those were looked for. */
+int names_judge(struct check *check, const struct system_facts *facts,
+                const struct naming_options *naming, struct arena *arena, struct error *err);

@@ -29,7 +29,7 @@ static void put_identity(struct buffer *out, const struct cgroup_identity *ident
 
 static void take_identity(struct cursor *in, struct cgroup_identity *identity)
 {
-    identity->kind = take_at_most(in, IDENTITY_UNIT);
+    identity->kind = take_at_most(in, IDENTITY_LAST);
 
     const uint64_t count = identity->kind ? take_number(in) : 0;
 

@@ -12,6 +12,9 @@ struct rule_labels {
     struct buffer by;       /* "namespace, pod" */
     struct buffer level;    /* "namespace_pod", which starts the names of the rules */
     struct buffer matchers; /* they pick series of which none holds another's counts */
+    bool whole_hosts;       /* none is a cgroup's label, so the matchers pick no cgroups yet */
+    /* Those that come from kube-state-metrics, each after a comma. */
+    struct buffer pod_labels, pod_matchers;
 };
 
 int rule_labels_read(struct rule_labels *labels, const struct rules_options *options,

@@ -1,8 +1,13 @@
 #include "rules/internal.h"
 
+#include <ctype.h>
 #include <string.h>
 
-#define LABEL_START "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+#include "cgroup/identity.h"
+#include "output/prometheus.h"
+
+#define LABEL_START      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+#define POD_LABEL_PREFIX "pod-label:"
 
 enum {
     LABEL_LIMIT = 32,
@@ -17,6 +22,7 @@ static const char *const own_labels[] = {"event", "metric", "part"};
 
 struct label_list {
     const char *names[LABEL_LIMIT];
+    bool of_pod[LABEL_LIMIT];
     size_t count;
     struct arena arena;
 };
@@ -30,9 +36,44 @@ static bool is_among(const char *name, const char *const *names, size_t count)
     return false;
 }
 
+static bool has_prefix(const char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) == 0 && text[strlen(prefix)];
+}
+
+/* kube-state-metrics turns the pod label "costCenter" into label_cost_center. */
+static void add_pod_label_name(struct buffer *name, const char *key)
+{
+    buffer_add_text(name, "label_");
+    for (const unsigned char *at = (const unsigned char *)key; *at; at++) {
+        buffer_add_char(name, isalnum(*at) ? (char)tolower(*at) : '_');
+        if ((islower(at[0]) || isdigit(at[0])) && isupper(at[1]))
+            buffer_add_char(name, '_');
+    }
+}
+
+/* What Prometheus calls the label that was typed. NULL when out of memory. */
+static const char *series_label(struct arena *arena, const char *text, size_t length)
+{
+    const char *typed = arena_strndup(arena, text, length);
+    struct buffer name = {0};
+
+    if (typed && has_prefix(typed, POD_LABEL_PREFIX)) {
+        add_pod_label_name(&name, typed + strlen(POD_LABEL_PREFIX));
+    } else if (typed && has_prefix(typed, GROUPING_LABEL_PREFIX)) {
+        buffer_add_text(&name, CONTAINER_LABEL_PREFIX);
+        prometheus_add_key(&name, typed + strlen(GROUPING_LABEL_PREFIX));
+    } else {
+        return typed;
+    }
+    typed = name.failed ? NULL : arena_strdup(arena, name.bytes);
+    buffer_free(&name);
+    return typed;
+}
+
 static int add_label(struct label_list *list, const char *text, size_t length, struct error *err)
 {
-    const char *name = arena_strndup(&list->arena, text, length);
+    const char *name = series_label(&list->arena, text, length);
 
     if (!name)
         return error_no_memory(err);
@@ -45,6 +86,7 @@ static int add_label(struct label_list *list, const char *text, size_t length, s
         return 0;
     if (list->count == LABEL_LIMIT)
         return error_input(err, "rules take at most %d labels", LABEL_LIMIT);
+    list->of_pod[list->count] = has_prefix(text, POD_LABEL_PREFIX);
     list->names[list->count++] = name;
     return 0;
 }
@@ -68,15 +110,22 @@ static int read_by(struct label_list *list, const char *text, struct error *err)
     return result;
 }
 
-static int read_where(struct label_list *list, const char *text, struct buffer *matchers,
+static int read_where(struct label_list *list, const char *text, struct rule_labels *labels,
                       struct error *err)
 {
+    struct buffer *matchers =
+        has_prefix(text, POD_LABEL_PREFIX) ? &labels->pod_matchers : &labels->matchers;
     const char *sign = strchr(text, '=');
 
     if (!sign || !sign[1] || strchr("~\"", sign[1]))
         return error_input(err, "--where takes LABEL=VALUE, with no quotes or pattern, not '%s'",
                            text);
-    buffer_printf(matchers, ", %.*s=", (int)(sign - text), text);
+
+    const char *name = series_label(&list->arena, text, (size_t)(sign - text));
+
+    if (!name)
+        return error_no_memory(err);
+    buffer_printf(matchers, ", %s=", name);
     rule_add_quoted(matchers, sign + 1);
     return add_label(list, text, (size_t)(sign - text), err);
 }
@@ -88,13 +137,18 @@ static void write_labels(struct rule_labels *labels, const struct label_list *li
     for (size_t i = 0; i < list->count; i++) {
         buffer_printf(&labels->by, "%s%s", i ? ", " : "", list->names[i]);
         buffer_printf(&labels->level, "%s%s", i ? "_" : "", list->names[i]);
-        if (is_among(list->names[i], cgroup_labels, LENGTH_OF(cgroup_labels))) {
+        if (list->of_pod[i]) {
+            buffer_printf(&labels->pod_labels, ", %s", list->names[i]);
+            buffer_printf(&labels->pod_matchers, ", %s!=\"\"", list->names[i]);
+        } else if (is_among(list->names[i], cgroup_labels, LENGTH_OF(cgroup_labels)) ||
+                   has_prefix(list->names[i], CONTAINER_LABEL_PREFIX)) {
             buffer_printf(&labels->matchers, ", %s!=\"\"", list->names[i]);
             picks_cgroups = true;
         }
     }
-    if (!picks_cgroups)
-        buffer_add_text(&labels->matchers, ", id=\"/\"");
+    if (labels->pod_labels.length > 0)
+        buffer_add_text(&labels->matchers, ", pod!=\"\"");
+    labels->whole_hosts = !picks_cgroups && labels->pod_labels.length == 0;
     if (list->count == 0)
         buffer_add_text(&labels->level, "fleet");
 }
@@ -106,12 +160,13 @@ int rule_labels_read(struct rule_labels *labels, const struct rules_options *opt
     int result = 0;
 
     for (size_t i = 0; result == 0 && i < options->where_count; i++)
-        result = read_where(&list, options->where[i], &labels->matchers, err);
+        result = read_where(&list, options->where[i], labels, err);
     for (size_t i = 0; result == 0 && i < options->by_count; i++)
         result = read_by(&list, options->by[i], err);
     write_labels(labels, &list);
     arena_free(&list.arena);
-    if (labels->by.failed || labels->level.failed || labels->matchers.failed)
+    if (labels->by.failed || labels->level.failed || labels->matchers.failed ||
+        labels->pod_labels.failed || labels->pod_matchers.failed)
         return error_no_memory(err);
     return result;
 }
@@ -121,6 +176,8 @@ void rule_labels_free(struct rule_labels *labels)
     buffer_free(&labels->by);
     buffer_free(&labels->level);
     buffer_free(&labels->matchers);
+    buffer_free(&labels->pod_labels);
+    buffer_free(&labels->pod_matchers);
 }
 
 void rule_add_quoted(struct buffer *out, const char *text)

@@ -10,6 +10,9 @@
 #include "tables/match.h"
 
 #define EXPORTED "container_perf_events_total"
+#define NESTED   "cgtally_nested_cgroup"
+#define POD      "cluster, namespace, pod"
+#define NEW_LINE "\n            "
 /* What the rules record, between the labels and the window. */
 #define SUMS   "container_perf_events:increase"
 #define PARTS  "container_perf_metric_part:window"
@@ -188,7 +191,7 @@ static const char *record_part(void *context, const char *expression)
     return number ? read_back(set, PARTS, "part", number) : NULL;
 }
 
-static void add_increases(struct rule_set *set)
+static void add_increase(struct rule_set *set, const char *matcher)
 {
     struct rule_file *file = set->file;
     const char *separator = "";
@@ -203,7 +206,40 @@ static void add_increases(struct rule_set *set)
         for (const char *at = set->events[i]; *at; at++)
             buffer_printf(&file->rules, *at == '.' ? "[%c]" : "%c", *at);
     }
-    buffer_printf(&file->rules, "\"%s}[%s])", buffer_text(&file->labels.matchers), file->window);
+    buffer_printf(&file->rules, "\"%s%s}[%s])", buffer_text(&file->labels.matchers), matcher,
+                  file->window);
+}
+
+/* A host is its root cgroup or, where that is not served, the outermost of those that are. */
+static void add_increases(struct rule_set *set)
+{
+    struct rule_file *file = set->file;
+
+    if (!file->labels.whole_hosts) {
+        add_increase(set, "");
+        return;
+    }
+    buffer_add_char(&file->rules, '(');
+    add_increase(set, ", id=\"/\"");
+    buffer_add_text(&file->rules, NEW_LINE "  or ");
+    add_increase(set, ", id!=\"/\"");
+    buffer_printf(&file->rules,
+                  NEW_LINE "  unless on (job, instance) last_over_time(" EXPORTED
+                           "{id=\"/\"}[%s])" NEW_LINE
+                           "  unless on (job, instance, id) last_over_time(" NESTED "[%s]))",
+                  file->window, file->window);
+}
+
+/* topk leaves one series for a pod whose label has changed, or that two replicas report. */
+static void add_pod_join(struct rule_file *file)
+{
+    const char *labels = buffer_text(&file->labels.pod_labels);
+
+    buffer_printf(&file->rules,
+                  ")" NEW_LINE "* on (" POD ") group_left (%s) topk by (" POD ") (1," NEW_LINE
+                  "  group by (" POD "%s) (last_over_time(kube_pod_labels{%s}[%s])))",
+                  labels + strlen(", "), labels,
+                  buffer_text(&file->labels.pod_matchers) + strlen(", "), file->window);
 }
 
 /* A cgroup counts only if it has all the events, or a host without a PMU would skew a ratio. */
@@ -214,6 +250,8 @@ static void write_sums(struct rule_set *set)
     begin_rule(set, SUMS, 0);
     buffer_printf(&file->rules, "sum by (%s%sevent) (\n            ", buffer_text(&file->labels.by),
                   file->labels.by.length ? ", " : "");
+    if (file->labels.pod_labels.length > 0)
+        buffer_add_char(&file->rules, '(');
     add_increases(set);
     if (set->event_count > 1) {
         buffer_add_text(&file->rules,
@@ -222,6 +260,8 @@ static void write_sums(struct rule_set *set)
         add_increases(set);
         buffer_printf(&file->rules, "\n            )) == %u", set->event_count);
     }
+    if (file->labels.pod_labels.length > 0)
+        add_pod_join(file);
     buffer_add_text(&file->rules, "\n          )\n");
 }
 

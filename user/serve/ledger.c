@@ -104,10 +104,11 @@ static void add_names(struct ledger *ledger, const struct view_row *row)
     if (!row->identity)
         return;
     json_put_string(json, "kind", identity_kind_name(row->identity->kind));
-    for (enum identity_field field = 0; field < FIELD_COUNT; field++) {
+    for (enum identity_field field = 0; field < FIELD_LABELS; field++) {
         if (row->identity->fields[field])
             json_put_string(json, identity_field_name(field), row->identity->fields[field]);
     }
+    json_put_labels(json, row->identity);
 }
 
 static void add_life(struct ledger *ledger, const struct view_row *row, enum ledger_entry entry)

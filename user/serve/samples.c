@@ -11,6 +11,7 @@ enum family {
     FAMILY_UNCORE_RATIO,
     FAMILY_GAUGE,
     FAMILY_METRIC,
+    FAMILY_NESTED,
     FAMILY_COUNT,
 };
 
@@ -26,6 +27,9 @@ static const struct prometheus_family families[FAMILY_COUNT] = {
     [FAMILY_GAUGE] = {"container_perf_level",
                       "The latest value of an event that is a level or a constant, not a total."},
     [FAMILY_METRIC] = {"container_perf_metric", "A metric over the last whole window."},
+    [FAMILY_NESTED] =
+        {"cgtally_nested_cgroup",
+         "1 if the root is not served, and this cgroup is counted in another that is."},
 };
 
 struct samples {
@@ -196,6 +200,65 @@ static const char *label_of(const struct view_row *row, enum identity_field fiel
     return own;
 }
 
+/* Two keys may differ only where a name cannot, and a name twice would spoil the whole scrape. */
+static void add_container_label(struct buffer *labels, const struct identity_label *label)
+{
+    struct buffer name = {0};
+
+    buffer_add_text(&name, "," CONTAINER_LABEL_PREFIX);
+    prometheus_add_key(&name, label->key);
+
+    const size_t length = name.length;
+
+    buffer_add_text(&name, "=\"");
+    for (uint32_t i = 2; !name.failed && strstr(buffer_text(labels), name.bytes); i++) {
+        buffer_truncate(&name, length);
+        buffer_printf(&name, "_%u=\"", i);
+    }
+    if (!name.failed) {
+        buffer_truncate(&name, name.length - strlen("=\""));
+        prometheus_add_label(labels, name.bytes + 1, label->value);
+    }
+    buffer_free_scratch(&name, labels);
+}
+
+/* Whether a row above has this label with this value. */
+static bool is_labelled_above(const struct view_row *row, const struct identity_label *label)
+{
+    struct identity_label above;
+
+    for (row = row->parent; row; row = row->parent) {
+        if (identity_find_label(row->identity, label->key, &above) &&
+            strcmp(above.value, label->value) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* By the rule of label_of(). */
+static void add_container_labels(struct buffer *labels, const struct view_row *row, bool self)
+{
+    struct identity_label label;
+
+    while (self && row->parent && !(row->identity && row->identity->fields[FIELD_LABELS]))
+        row = row->parent;
+    for (const char *cursor = row->identity ? row->identity->fields[FIELD_LABELS] : NULL;
+         identity_next_label(&cursor, &label);) {
+        if (self || !is_labelled_above(row, &label))
+            add_container_label(labels, &label);
+    }
+}
+
+/* A sum over a host takes its root; without that, it has to know which cgroups to leave out. */
+static bool is_nested(const struct view_row *row)
+{
+    const struct view_row *top = row;
+
+    while (top->parent)
+        top = top->parent;
+    return top != row && strcmp(top->name, "/") != 0;
+}
+
 /* Replaces the labels after the first `kept` bytes. */
 static void label_aggr(struct samples *samples, size_t kept, const struct view_shape *shape,
                        uint32_t aggr)
@@ -219,12 +282,16 @@ void samples_add_cgroup(struct samples *samples, const struct view *view,
     const struct view_shape *shape = view_shape(view);
 
     label_path(samples, row->name);
-    for (enum identity_field field = FIELD_NAME; field < FIELD_COUNT; field++) {
+    if (!shape->self && is_nested(row))
+        buffer_printf(&samples->lines[FAMILY_NESTED], "%s{%s} 1\n", families[FAMILY_NESTED].name,
+                      buffer_text(&samples->row_labels));
+    for (enum identity_field field = FIELD_NAME; field < FIELD_LABELS; field++) {
         const char *value = label_of(row, field, shape->self);
 
         if (value)
             prometheus_add_label(&samples->row_labels, identity_field_name(field), value);
     }
+    add_container_labels(&samples->row_labels, row, shape->self);
 
     const size_t shared = samples->row_labels.length;
 

@@ -8,17 +8,11 @@ static bool remainder_is_above_root(const struct node_set *nodes)
     return nodes->has_remainder && is_grouping(nodes);
 }
 
-/* Pods of one name in two namespaces are two pods. NULL when out of memory. */
+/* NULL when out of memory. */
 static const char *group_name(struct node_set *nodes, const struct cgroup_identity *identity)
 {
-    const char *space = identity->fields[FIELD_NAMESPACE];
-
     buffer_truncate(&nodes->key, 0);
-    if (nodes->rules.grouping == GROUP_BY_POD && space) {
-        buffer_add_text(&nodes->key, space);
-        buffer_add_char(&nodes->key, '/');
-    }
-    buffer_add_text(&nodes->key, grouping_key(nodes->rules.grouping, identity));
+    grouping_key(&nodes->rules.grouping, identity, &nodes->key);
     return nodes->key.failed ? NULL : nodes->key.bytes;
 }
 

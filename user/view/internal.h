@@ -191,7 +191,7 @@ static inline struct instant period_end(const struct view_period *period)
 
 static inline bool is_grouping(const struct node_set *nodes)
 {
-    return nodes->rules.grouping != GROUP_BY_NOTHING;
+    return nodes->rules.grouping.by != GROUP_BY_NOTHING;
 }
 
 /* Whether a cgroup that is made at the path of an earlier one goes on with its row. */

@@ -3,14 +3,12 @@
 #include <ctype.h>
 #include <regex.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/param.h>
 
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/hash_map.h"
 #include "base/suggest.h"
-#include "cgroup/identity.h"
 
 /* regcomp() copies what is repeated, so nested counts multiply its time and memory. */
 enum {
@@ -31,31 +29,6 @@ struct selection {
     ARRAY(regex_t *) patterns;
     struct arena arena;
 };
-
-static const char *const grouping_names[] = {
-    [GROUP_BY_NOTHING] = "cgroup", [GROUP_BY_POD] = "pod",   [GROUP_BY_NAMESPACE] = "namespace",
-    [GROUP_BY_IMAGE] = "image",    [GROUP_BY_UNIT] = "unit",
-};
-
-const char *grouping_name(enum grouping grouping)
-{
-    return grouping_names[grouping];
-}
-
-static int parse_grouping(enum grouping *out, const char *text, struct error *err)
-{
-    for (enum grouping grouping = GROUP_BY_POD; grouping < LENGTH_OF(grouping_names); grouping++) {
-        if (strcasecmp(text, grouping_names[grouping]) == 0) {
-            *out = grouping;
-            return 0;
-        }
-    }
-
-    const int result = error_input(err, "cannot sum cgroups by '%s'", text);
-
-    error_hint(err, "--by takes pod, namespace, image or unit");
-    return result;
-}
 
 /* Writes the path as the tree does: one slash before each name, and no ".". */
 static char *clean_path(struct arena *arena, const char *text)
@@ -230,7 +203,7 @@ int selection_new(struct selection **out, const struct selection_options *option
         .by_identity = options->containers || options->by,
     };
     if (options->by)
-        result = parse_grouping(&selection->rules.grouping, options->by, err);
+        result = grouping_parse(&selection->rules.grouping, options->by, err);
     for (size_t i = 0; i < options->list_count && result == 0; i++)
         result = add_list(selection, options->lists[i], err);
     if (result < 0)
@@ -314,29 +287,9 @@ static bool is_listed(const struct selection *selection, const struct cgroup *cg
     return false;
 }
 
-const char *grouping_key(enum grouping grouping, const struct cgroup_identity *identity)
-{
-    static const enum identity_field fields[] = {
-        [GROUP_BY_POD] = FIELD_POD,
-        [GROUP_BY_NAMESPACE] = FIELD_NAMESPACE,
-        [GROUP_BY_IMAGE] = FIELD_IMAGE,
-        [GROUP_BY_UNIT] = FIELD_UNIT,
-    };
-
-    if (!identity)
-        return NULL;
-
-    const char *key = identity->fields[fields[grouping]];
-
-    /* A pod whose name is not to be found still has its UID. */
-    if (!key && grouping == GROUP_BY_POD && identity->kind == IDENTITY_POD)
-        return identity->fields[FIELD_ID];
-    return key;
-}
-
 bool selection_has(const struct selection *selection, const struct cgroup *cgroup)
 {
-    const enum grouping grouping = selection->rules.grouping;
+    const struct grouping *grouping = &selection->rules.grouping;
 
     if (cgroup->depth > selection->depth)
         return false;
@@ -344,7 +297,7 @@ bool selection_has(const struct selection *selection, const struct cgroup *cgrou
         return is_listed(selection, cgroup);
     if (selection->containers && !cgroup_is_container(cgroup))
         return false;
-    if (grouping != GROUP_BY_NOTHING && !grouping_key(grouping, cgroup->identity))
+    if (grouping->by != GROUP_BY_NOTHING && !grouping_key(grouping, cgroup->identity, NULL))
         return false;
     while (cgroup && !is_listed(selection, cgroup))
         cgroup = cgroup->parent;

@@ -6,19 +6,11 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "cgroup/tree.h"
+#include "cgroup/identity.h"
 
 enum {
     SELECTION_PATTERN_LIMIT = 256,         /* regular expressions; paths have no limit */
     SELECTION_PATTERN_LENGTH_LIMIT = 1024, /* bytes of one regular expression */
-};
-
-enum grouping {
-    GROUP_BY_NOTHING,
-    GROUP_BY_POD,
-    GROUP_BY_NAMESPACE,
-    GROUP_BY_IMAGE,
-    GROUP_BY_UNIT,
 };
 
 /* All zero selects every cgroup that ran. The selection keeps no pointer to any of this. */
@@ -30,7 +22,7 @@ struct selection_options {
     bool has_depth;
     uint32_t depth; /* deeper cgroups get no row; "/" is at 0 */
     bool self;      /* a row leaves out what the rows below it hold */
-    const char *by; /* "pod", "namespace", "image", "unit" or NULL */
+    const char *by; /* for grouping_parse(), or NULL */
 };
 
 struct selection;
@@ -54,16 +46,10 @@ size_t selection_rank(const struct selection *selection, const char *path);
 
 /* How the rows are made of the selected cgroups. */
 struct selection_rules {
-    enum grouping grouping;
+    struct grouping grouping;
     bool active_only;
     bool self;
     bool by_identity; /* a cgroup may come to be selected when more is learnt of it */
 };
 
 const struct selection_rules *selection_rules(const struct selection *selection);
-
-/* "pod", "namespace", "image" or "unit"; "cgroup" for GROUP_BY_NOTHING. */
-const char *grouping_name(enum grouping grouping);
-
-/* What a cgroup with this identity, which may be NULL, is grouped by; NULL if it has no such. */
-const char *grouping_key(enum grouping grouping, const struct cgroup_identity *identity);

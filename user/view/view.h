@@ -143,7 +143,7 @@ struct view_shape {
     const struct aggr_id *aggr_ids;
     uint32_t aggr_count;
     enum aggregation aggregation;
-    enum grouping grouping;
+    struct grouping grouping;
     bool by_cgroup, self;
     const char *note; /* the plan's */
 };

@@ -19,7 +19,7 @@ static const char *const precision_names[] = {
 static const char *const level_lists[] = {"", "1", "2", "1, 2", "3", "1, 3", "2, 3", "1, 2, 3"};
 
 struct findings {
-    struct check checks[CHECK_COUNT];
+    struct check checks[CHECK_COUNT + 1]; /* the last is that of names */
     struct pmu_report *pmus;
     size_t pmu_count;
 };
@@ -75,7 +75,7 @@ static void write_json(const struct findings *findings, struct buffer *out)
 {
     struct json_writer json = {.out = out, .spaced = true};
 
-    for (const struct check *check = findings->checks; check < findings->checks + CHECK_COUNT;
+    for (const struct check *check = findings->checks; check <= findings->checks + CHECK_COUNT;
          check++) {
         json_open_object(&json, NULL);
         json_put_string(&json, "check", check->name);
@@ -90,7 +90,7 @@ static void write_json(const struct findings *findings, struct buffer *out)
 
 static void write_checks(const struct check *checks, struct buffer *out)
 {
-    for (const struct check *check = checks; check < checks + CHECK_COUNT; check++) {
+    for (const struct check *check = checks; check <= checks + CHECK_COUNT; check++) {
         buffer_printf(out, "%-17s  %-7s  %s\n", check->name, answer_words[check->passed],
                       check->finding);
         for (const char *line = check->remedy; line && *line; line += *line == '\n') {
@@ -168,6 +168,7 @@ static int find_out(struct findings *findings, const struct session *session, st
                     struct error *err)
 {
     const struct machine *machine = session->machine;
+    const struct naming_options naming = session_naming(&session->options);
     struct system_facts facts;
 
     findings->pmu_count = machine->pmus.count;
@@ -178,6 +179,8 @@ static int find_out(struct findings *findings, const struct session *session, st
 
     int result = checks_judge(findings->checks, &facts, machine, arena, err);
 
+    if (result == 0)
+        result = names_judge(&findings->checks[CHECK_COUNT], &facts, &naming, arena, err);
     for (size_t i = 0; i < machine->pmus.count && result == 0; i++)
         result =
             pmu_probe(&findings->pmus[i], machine, machine->pmus.items[i], &running_kernel, err);
@@ -206,8 +209,9 @@ const struct command probe_command = {
     .name = "probe",
     .summary = "find out what this machine can count, and how",
     .description =
-        "Tries what counting needs: privileges, BTF, BPF helpers, both hooks and the cgroup "
-        "mount. Each lack comes with what to do about it.\n\n"
+        "Tries what counting needs: privileges, BTF, BPF helpers, both hooks, the cgroup "
+        "mount and the runtimes' files that name containers. Each lack comes with what to do about "
+        "it.\n\n"
         "Then it opens events on each PMU to see whether it counts, samples and can be read from "
         "BPF, how many of its counters are free, and which precise_ip levels it has. What cannot "
         "be shown is called unknown. To find the free counters it takes them all for an instant. "

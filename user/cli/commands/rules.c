@@ -15,7 +15,8 @@ static const struct option_spec rules_specs[] = {
         .name = "by",
         .argument = "LABELS",
         .help = "sum by these labels: a cgroup's (id, name, image, container, pod, namespace, "
-                "unit) or any that Prometheus adds; without a cgroup's, whole hosts are summed",
+                "unit, label:KEY), pod-label:KEY from kube-state-metrics, or any that Prometheus "
+                "adds; without a cgroup's, whole hosts are summed",
         .kind = OPTION_LIST,
         .offset = offsetof(struct rules_settings, by),
     },
@@ -112,6 +113,8 @@ const struct command rules_command = {
     .examples =
         (const struct example[]){
             {"IPC and CPUs used for each image", "cgtally rules -M ipc,cpus_used --by image"},
+            {"The same for each value of the pods' label 'team'",
+             "cgtally rules -M ipc,cpus_used --by pod-label:team"},
             {"How many CPUs are busy on each host", "cgtally rules -M cpus_busy --by instance"},
             {"The default metrics for each pod of one namespace, over a minute",
              "cgtally rules --by pod --where namespace=shop --window 1m"},

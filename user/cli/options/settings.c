@@ -99,15 +99,19 @@ GROUP(cgroup_options, TITLE_CGROUPS,
      OPTION_FLAG, SESSION(all_cgroups), .conflicts = "for-each-cgroup cgroup containers"},
     {"containers", 0, NULL, "containers only, by name",
      OPTION_FLAG, .offset = SESSION(containers)},
+    {"container-labels", 0, "KEYS",
+     "keep these labels and annotations of containers, such as 'team,com.example.*'",
+     OPTION_LIST, .offset = SESSION(container_labels)},
     {"depth", 0, "N", "fold cgroups deeper than N into their ancestors; / has depth 0",
      OPTION_CUSTOM, offsetof(struct settings, session), .parse = parse_depth},
     {"self", 0, NULL, "leave a cgroup's descendants out of its count",
      OPTION_FLAG, .offset = SESSION(self)});
 
 GROUP(by_options, TITLE_CGROUPS,
-    {"by", 0, "LABEL", "sum the counts by pod, namespace, image or unit, before any formula",
+    {"by", 0, "LABEL",
+     "sum by pod, namespace, image, unit, job, machine or label:KEY, before any formula",
      OPTION_TEXT, SESSION(by),
-     .choices = (const char *const[]){"pod", "namespace", "image", "unit", NULL}});
+     .choices = (const char *const[]){"pod", "namespace", "image", "unit", "job", "machine", NULL}});
 
 GROUP(idle_options, TITLE_CGROUPS,
     {"idle", 0, NULL, "give the idle task a row of its own",

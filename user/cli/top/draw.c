@@ -377,7 +377,7 @@ static void draw_counts(struct canvas *canvas)
     draw_title(canvas);
 
     const size_t top = draw_headings(
-        canvas, 1, by_cpu ? "cpu" : grouping_name(view_shape(ui->views.whole)->grouping));
+        canvas, 1, by_cpu ? "cpu" : grouping_name(&view_shape(ui->views.whole)->grouping));
 
     ui->page_lines = canvas->height > top + footer ? canvas->height - top - footer : 1;
     (by_cpu ? draw_cpus : draw_rows)(canvas, top);

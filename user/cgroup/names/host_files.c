@@ -1,4 +1,4 @@
-#include "cgroup/host_files.h"
+#include "cgroup/names/internal.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -10,20 +10,45 @@
 
 #include "base/file.h"
 
+/* One part at a time: a sandbox that forbids set-user-id files has to refuse all of openat2(). */
+static int open_without_links(int folder_fd, const char *path, int flags)
+{
+    int fd = -1;
+
+    do {
+        const size_t length = strcspn(path, "/");
+        char part[NAME_MAX + 1] = "";
+
+        if (length < sizeof(part))
+            memcpy(part, path, length);
+        path += length + strspn(path + length, "/");
+
+        const int next = openat(fd < 0 ? folder_fd : fd, part,
+                                (*path ? O_PATH | O_DIRECTORY : flags) | O_NOFOLLOW | O_CLOEXEC);
+        const int result = next < 0 ? -errno : next;
+
+        file_close(&fd);
+        fd = result;
+    } while (fd >= 0 && *path);
+    return fd;
+}
+
 static int open_within(struct host_folder folder, const char *path, int flags)
 {
     struct open_how how = {
         .flags = (uint32_t)(flags | O_CLOEXEC),
-        .resolve = RESOLVE_IN_ROOT | (folder.untrusted ? RESOLVE_NO_SYMLINKS : 0),
+        .resolve = RESOLVE_IN_ROOT,
     };
 
     if (folder.fd < 0)
-        return -ENOENT;
+        return folder.fd == -1 ? -ENOENT : folder.fd;
+    if (folder.untrusted)
+        return open_without_links(folder.fd, path, flags);
 
     int fd = (int)syscall(SYS_openat2, folder.fd, path, &how, sizeof(how));
 
-    /* Older seccomp profiles refuse openat2(), and it gives up when a rename races with it. */
-    if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN) && !folder.untrusted)
+    /* Some seccomp profiles refuse openat2(), and it gives up when a rename races with it. */
+    if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
         fd = openat(folder.fd, path + strspn(path, "/"), flags | O_CLOEXEC);
     return fd < 0 ? -errno : fd;
 }

@@ -1,11 +1,17 @@
-#include "cgroup/shape.h"
+#include "cgroup/names/internal.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
     STATIC_POD_UID_LENGTH = 32,
+    UUID_LENGTH = 36,
+    SLUID_LENGTH = 13,
 };
+
+#define DIGITS     "0123456789"
+#define HEX_DIGITS DIGITS "abcdef"
 
 /* One part of a path, or a piece of one. */
 struct span {
@@ -47,6 +53,11 @@ static bool starts_with(struct span span, const char *prefix)
 static bool ends_with(struct span span, const char *suffix)
 {
     return strip_suffix(&span, suffix);
+}
+
+static bool is_made_of(struct span span, const char *allowed)
+{
+    return span.length > 0 && strspn(span.start, allowed) >= span.length;
 }
 
 /* Moves the last `length` bytes to `tail`, if they are all among `allowed`. */
@@ -125,8 +136,8 @@ static bool read_pod_uid(struct cgroup_shape *out, struct span part, struct span
     const bool slice = strip_suffix(&part, ".slice");
     struct span uid;
 
-    if (!strip_tail(&part, POD_UID_LENGTH, "0123456789abcdef-_", &uid) &&
-        !strip_tail(&part, STATIC_POD_UID_LENGTH, "0123456789abcdef", &uid))
+    if (!strip_tail(&part, POD_UID_LENGTH, HEX_DIGITS "-_", &uid) &&
+        !strip_tail(&part, STATIC_POD_UID_LENGTH, HEX_DIGITS, &uid))
         return false;
     if (slice ? !ends_with(part, "-pod") || !memmem(part.start, part.length, "kubepods-", 9)
               : !is(part, "pod") || !is_kubelet_parent(above))
@@ -148,6 +159,7 @@ static enum container_runtime runtime_of_prefix(struct span prefix)
         {"libpod-payload", RUNTIME_PODMAN},
         {"cri-containerd", RUNTIME_CONTAINERD},
         {"crio", RUNTIME_CRIO},
+        {"nerdctl", RUNTIME_CONTAINERD},
     };
 
     for (size_t i = 0; i < LENGTH_OF(known); i++) {
@@ -157,36 +169,137 @@ static enum container_runtime runtime_of_prefix(struct span prefix)
     return RUNTIME_NONE;
 }
 
-/* "PREFIX-ID", "PREFIX-ID.scope", "SLICE:PREFIX:ID", or a bare id below a known parent. */
+/*
+ * "ID", "PREFIX-ID", "PREFIX_ID" or "SLICE:PREFIX:ID", with or without ".scope". True if the path
+ * alone shows that it is a container; else the id is only noted.
+ */
 static bool read_container_id(struct cgroup_shape *out, struct span part, struct span above)
 {
-    struct span parent = take_last_part(&above);
-    enum container_runtime runtime = RUNTIME_NONE;
+    struct span parent = take_last_part(&above), further = above;
     struct span id;
 
     strip_suffix(&part, ".scope");
-    if (!strip_tail(&part, CONTAINER_ID_LENGTH, "0123456789abcdef", &id))
+    if (!strip_tail(&part, CONTAINER_ID_LENGTH, HEX_DIGITS, &id))
         return false;
-    if (strip_suffix(&part, "-")) {
-        runtime = runtime_of_prefix(part);
-    } else if (strip_suffix(&part, ":")) {
+    if (strip_suffix(&part, ":")) {
         const char *colon = memrchr(part.start, ':', part.length);
 
         if (!colon)
             return false;
         parent = (struct span){part.start, (size_t)(colon - part.start)};
-        runtime = runtime_of_prefix((struct span){colon + 1, part.length - parent.length - 1});
-    } else if (part.length == 0 && is(parent, "docker")) {
-        runtime = RUNTIME_DOCKER;
-    } else if (part.length == 0 && read_pod_uid(out, parent, above)) {
-        runtime = RUNTIME_KUBELET;
-    }
-    if (runtime == RUNTIME_NONE)
+        part = (struct span){colon + 1, part.length - parent.length - 1};
+    } else if (part.length > 0 && !strip_suffix(&part, "-") && !strip_suffix(&part, "_")) {
         return false;
-    out->runtime = runtime;
-    read_pod_uid(out, parent, above);
+    }
+    /* A container's monitor has the same id. */
+    if (ends_with(part, "conmon"))
+        return false;
     copy_span(out->container_id, sizeof(out->container_id), id);
+    if (part.length == 0 && (is(parent, "docker") || is(take_last_part(&further), "ecs")))
+        out->runtime = RUNTIME_DOCKER;
+    else
+        out->runtime = runtime_of_prefix(part);
+    if (read_pod_uid(out, parent, above) && out->runtime == RUNTIME_NONE)
+        out->runtime = RUNTIME_KUBELET;
+    return out->runtime != RUNTIME_NONE;
+}
+
+/* "ecs/TASK/TASK-NUMBER", where ECS runs containerd without Docker. */
+static bool read_ecs_name(struct cgroup_shape *out, struct span part, struct span above)
+{
+    const struct span task = take_last_part(&above);
+
+    if (!is(take_last_part(&above), "ecs") || part.length <= task.length ||
+        memcmp(part.start, task.start, task.length) != 0)
+        return false;
+
+    struct span number = {part.start + task.length, part.length - task.length};
+
+    if (!strip_prefix(&number, "-") || !is_made_of(number, DIGITS))
+        return false;
+    out->runtime = RUNTIME_ECS;
+    copy_span(out->name, sizeof(out->name), part);
+    copy_span(out->id, sizeof(out->id), part);
     return true;
+}
+
+/* "ALLOCATION.TASK[.scope]" in nomad[.slice], or in its partition of shared or reserved cores. */
+static bool read_nomad_task(struct cgroup_shape *out, struct span part, struct span above)
+{
+    struct span parent = take_last_part(&above);
+
+    if (!starts_with(parent, "nomad"))
+        parent = take_last_part(&above);
+    strip_suffix(&parent, ".slice");
+    strip_suffix(&part, ".scope");
+    if (!is(parent, "nomad") || part.length <= UUID_LENGTH + 1 || part.start[UUID_LENGTH] != '.' ||
+        !is_made_of((struct span){part.start, UUID_LENGTH}, HEX_DIGITS "-"))
+        return false;
+
+    const struct span task = {part.start + UUID_LENGTH + 1, part.length - UUID_LENGTH - 1};
+
+    out->runtime = RUNTIME_NOMAD;
+    copy_span(out->id, sizeof(out->id), (struct span){part.start, UUID_LENGTH});
+    copy_span(out->task, sizeof(out->task), task);
+    /* As Nomad names a task that it gives to Docker. */
+    snprintf(out->name, sizeof(out->name), "%.200s-%.36s", out->task, out->id);
+    return true;
+}
+
+/*
+ * "[NODE_]slurmstepd.scope/job_NUMBER", from Slurm 26.05 on with a SLUID ("s" and 13 digits of base
+ * 32) as the last part; on v1 "slurm[_NODE]/uid_NUMBER/job_NUMBER".
+ */
+static bool read_slurm_job(struct cgroup_shape *out, struct span part, struct span above)
+{
+    struct span parent = take_last_part(&above), id = part;
+
+    if (starts_with(parent, "uid_"))
+        parent = take_last_part(&above);
+    if (!ends_with(parent, "slurmstepd.scope") && !is(parent, "slurm") &&
+        !starts_with(parent, "slurm_"))
+        return false;
+    if (strip_prefix(&id, "job_") ? !is_made_of(id, DIGITS)
+                                  : id.length != SLUID_LENGTH + 1 || id.start[0] != 's' ||
+                                        !is_made_of((struct span){id.start + 1, SLUID_LENGTH},
+                                                    DIGITS "ABCDEFGHJKMNPQRSTVWXYZ"))
+        return false;
+    out->runtime = RUNTIME_SLURM;
+    copy_span(out->name, sizeof(out->name), part);
+    copy_span(out->id, sizeof(out->id), id);
+    return true;
+}
+
+/*
+ * "machine-MACHINE.scope", or "MACHINE.libvirt-DRIVER" without systemd, where MACHINE is
+ * "DRIVER-[USER-]NUMBER-NAME". The number changes with each start. Returns its kind, or 0.
+ */
+static enum identity_kind read_libvirt_domain(struct cgroup_shape *out, struct span part)
+{
+    char machine[NAME_MAX + 1], *rest = machine;
+
+    if (!strip_suffix(&part, ".libvirt-qemu") && !strip_suffix(&part, ".libvirt-lxc") &&
+        !strip_suffix(&part, ".libvirt-ch") &&
+        !(strip_prefix(&part, "machine-") && strip_suffix(&part, ".scope")))
+        return 0;
+    copy_span(machine, sizeof(machine), part);
+    unescape_name(machine);
+
+    const char *driver = strsep(&rest, "-");
+    const bool container = strcmp(driver, "lxc") == 0;
+
+    if (!container && strcmp(driver, "qemu") != 0 && strcmp(driver, "ch") != 0)
+        return 0;
+    while (rest) {
+        const char *number = strsep(&rest, "-");
+
+        if (rest && rest[0] && is_made_of((struct span){number, strlen(number)}, DIGITS)) {
+            out->runtime = RUNTIME_LIBVIRT;
+            copy_span(out->name, sizeof(out->name), (struct span){rest, strlen(rest)});
+            return container ? IDENTITY_CONTAINER : IDENTITY_MACHINE;
+        }
+    }
+    return 0;
 }
 
 static bool read_lxc_name(struct cgroup_shape *out, struct span part, struct span above)
@@ -226,7 +339,7 @@ static bool read_nspawn_name(struct cgroup_shape *out, struct span part, struct 
 static void read_user(struct cgroup_shape *out, struct span unit)
 {
     if (!strip_prefix(&unit, "user@") || !strip_suffix(&unit, ".service") || unit.length == 0 ||
-        strspn(unit.start, "0123456789") != unit.length)
+        strspn(unit.start, DIGITS) != unit.length)
         return;
 
     const uint64_t user = strtoull(unit.start, NULL, 10);
@@ -250,26 +363,33 @@ static void read_units(struct cgroup_shape *out, struct span path)
     }
 }
 
-bool cgroup_shape_recognise(struct cgroup_shape *out, const char *path)
+static enum identity_kind read_kind(struct cgroup_shape *out, struct span part, struct span above)
+{
+    if (read_container_id(out, part, above) || read_lxc_name(out, part, above) ||
+        read_nspawn_name(out, part, above) || read_ecs_name(out, part, above) ||
+        read_nomad_task(out, part, above))
+        return IDENTITY_CONTAINER;
+    if (read_slurm_job(out, part, above))
+        return IDENTITY_JOB;
+    if (read_pod_uid(out, part, above)) {
+        out->runtime = RUNTIME_KUBELET;
+        return IDENTITY_POD;
+    }
+
+    const enum identity_kind domain = read_libvirt_domain(out, part);
+
+    return domain ? domain : is_unit(part) ? IDENTITY_UNIT : 0;
+}
+
+void cgroup_shape_read(struct cgroup_shape *out, const char *path)
 {
     const struct span whole = {path, strlen(path)};
     struct span above = whole;
     const struct span part = take_last_part(&above);
 
     *out = (struct cgroup_shape){0};
-    if (read_container_id(out, part, above) || read_lxc_name(out, part, above) ||
-        read_nspawn_name(out, part, above)) {
-        out->kind = IDENTITY_CONTAINER;
-    } else if (read_pod_uid(out, part, above)) {
-        out->kind = IDENTITY_POD;
-        out->runtime = RUNTIME_KUBELET;
-    } else if (is_unit(part)) {
-        out->kind = IDENTITY_UNIT;
-    } else {
-        return false;
-    }
+    out->kind = read_kind(out, part, above);
     read_units(out, whole);
-    return true;
 }
 
 const char *container_runtime_name(enum container_runtime runtime)
@@ -278,7 +398,9 @@ const char *container_runtime_name(enum container_runtime runtime)
         [RUNTIME_DOCKER] = "docker",         [RUNTIME_PODMAN] = "podman",
         [RUNTIME_CONTAINERD] = "containerd", [RUNTIME_CRIO] = "cri-o",
         [RUNTIME_KUBELET] = "kubelet",       [RUNTIME_LXC] = "lxc",
-        [RUNTIME_NSPAWN] = "nspawn",
+        [RUNTIME_NSPAWN] = "nspawn",         [RUNTIME_ECS] = "ecs",
+        [RUNTIME_NOMAD] = "nomad",           [RUNTIME_LIBVIRT] = "libvirt",
+        [RUNTIME_SLURM] = "slurm",
     };
 
     return names[runtime];

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "cgroup/runtime_files.h"
+#include "cgroup/names/internal.h"
 
 enum {
     SHORT_ID_LENGTH = 12,
@@ -32,7 +32,7 @@ struct cgroup_namer {
     uint64_t files_tick; /* when its lists were read */
     ARRAY(struct unnamed) unnamed;
     uint64_t deadline_ns;
-    char host_root[];
+    struct arena options;
 };
 
 static uint64_t tick_of(uint64_t ns)
@@ -51,17 +51,40 @@ static void keep_deadline(struct cgroup_namer *namer, const struct unnamed *unna
         namer->deadline_ns = due_ns(unnamed);
 }
 
-struct cgroup_namer *cgroup_namer_new(const char *host_root)
+static bool add_label_patterns(struct cgroup_namer *namer, const char *list)
 {
-    const char *root = host_root ? host_root : "/";
-    const size_t root_size = strlen(root) + 1;
-    struct cgroup_namer *namer = calloc(1, sizeof(*namer) + root_size);
+    char *rest = arena_strdup(&namer->options, list), *place;
+
+    if (!rest)
+        return false;
+    for (const char *key; (key = strtok_r(rest, ", ", &place)); rest = NULL) {
+        if (!array_push(&namer->files.label_patterns, key))
+            return false;
+    }
+    return true;
+}
+
+struct cgroup_namer *cgroup_namer_new(const struct naming_options *options)
+{
+    const size_t prefix_length = strlen(GROUPING_LABEL_PREFIX);
+    struct cgroup_namer *namer = calloc(1, sizeof(*namer));
 
     if (!namer)
         return NULL;
-    namer->files.host_root = memcpy(namer->host_root, root, root_size);
     namer->deadline_ns = TIME_NEVER;
-    return namer;
+    namer->files.host_root =
+        arena_strdup(&namer->options, options->host_root ? options->host_root : "/");
+
+    bool ok = namer->files.host_root;
+
+    for (size_t i = 0; ok && i < options->label_count; i++)
+        ok = add_label_patterns(namer, options->labels[i]);
+    if (ok && options->by && strncasecmp(options->by, GROUPING_LABEL_PREFIX, prefix_length) == 0)
+        ok = add_label_patterns(namer, options->by + prefix_length);
+    if (ok)
+        return namer;
+    cgroup_namer_free(namer);
+    return NULL;
 }
 
 /* Gives it the name to show if its runtime has none, and stores it if that is news. */
@@ -112,43 +135,74 @@ static int name_pod_of(struct cgroup_tree *tree, const struct cgroup *container)
     return identify(tree, container->parent, pod);
 }
 
-static int look_up(struct cgroup_namer *namer, const struct cgroup_shape *shape,
-                   struct cgroup_identity *identity, uint64_t now_ns)
+static struct cgroup_identity identity_of_shape(const struct cgroup_shape *shape)
 {
-    if (tick_of(now_ns) != namer->files_tick)
-        runtime_files_forget(&namer->files);
-    namer->files_tick = tick_of(now_ns);
-    return runtime_files_look_up(&namer->files, shape, identity);
+    const char *name = shape->kind == IDENTITY_UNIT ? shape->unit : shape->name;
+
+    return (struct cgroup_identity){
+        .kind = shape->kind,
+        .fields[FIELD_RUNTIME] = container_runtime_name(shape->runtime),
+        .fields[FIELD_ID] = shape->kind == IDENTITY_POD                     ? shape->pod_uid
+                            : shape->kind == IDENTITY_CONTAINER && !name[0] ? shape->container_id
+                                                                            : shape->id,
+        .fields[FIELD_NAME] = name[0] ? name : NULL,
+        .fields[FIELD_CONTAINER] = shape->task[0] ? shape->task : NULL,
+        .fields[FIELD_UNIT] = shape->unit,
+    };
 }
 
-/* Returns 1 if there is no more to learn, 0 if there may be, or -ENOMEM. */
+/*
+ * Adds what the runtimes' files know to what the path says; the kind stays 0 if neither knows it.
+ * Returns 1 if there is no more to learn, 0 if there may be, or -ENOMEM.
+ */
+static int look_up(struct cgroup_namer *namer, const struct cgroup *cgroup,
+                   const struct cgroup_shape *shape, struct cgroup_identity *out)
+{
+    *out = identity_of_shape(shape);
+    if (shape->name[0] || !cgroup->parent)
+        return 1;
+    if (shape->kind == IDENTITY_CONTAINER || shape->kind == IDENTITY_POD)
+        return runtime_files_look_up(&namer->files, shape, out);
+
+    struct cgroup_identity container = {
+        .kind = IDENTITY_CONTAINER,
+        .fields[FIELD_ID] = shape->container_id,
+        .fields[FIELD_UNIT] = shape->unit,
+    };
+    const int found = shape->container_id[0]
+                          ? runtime_files_look_up(&namer->files, shape, &container)
+                          : runtime_files_look_up_task(&namer->files, cgroup, &container);
+
+    if (found > 0)
+        *out = container;
+    if (found > 0 && !out->fields[FIELD_RUNTIME])
+        out->fields[FIELD_RUNTIME] = container_runtime_name(RUNTIME_KUBELET);
+    return found == 0 && !shape->container_id[0] ? 1 : found;
+}
+
+/* Returns as look_up() does. */
 static int name_cgroup(struct cgroup_namer *namer, struct cgroup_tree *tree, struct cgroup *cgroup,
                        uint64_t now_ns)
 {
     struct cgroup_shape shape;
-    int known = 1;
+    struct cgroup_identity identity;
 
-    if (!cgroup_shape_recognise(&shape, cgroup->path)) {
-        if (cgroup->identity)
-            cgroup_tree_identify(tree, cgroup, NULL);
-        return 1;
-    }
+    if (tick_of(now_ns) != namer->files_tick)
+        runtime_files_forget(&namer->files);
+    namer->files_tick = tick_of(now_ns);
+    cgroup_shape_read(&shape, cgroup->path);
 
-    struct cgroup_identity identity = {
-        .kind = shape.kind,
-        .fields[FIELD_RUNTIME] = container_runtime_name(shape.runtime),
-        .fields[FIELD_ID] = shape.kind == IDENTITY_POD ? shape.pod_uid : shape.container_id,
-        .fields[FIELD_UNIT] = shape.unit,
-    };
+    const int known = look_up(namer, cgroup, &shape, &identity);
 
-    if (shape.kind == IDENTITY_UNIT)
-        identity.fields[FIELD_NAME] = shape.unit;
-    else if (shape.name[0])
-        identity.fields[FIELD_NAME] = shape.name;
-    else
-        known = look_up(namer, &shape, &identity, now_ns);
-    if (known < 0)
+    if (known >= 0 && !identity.kind && cgroup->identity)
+        cgroup_tree_identify(tree, cgroup, NULL);
+    if (known < 0 || !identity.kind)
         return known;
+    /* A sandbox has no log, so where only the logs' names are in sight, its pod names it. */
+    if (!identity.fields[FIELD_POD] && is_pod(cgroup->parent)) {
+        identity.fields[FIELD_POD] = cgroup->parent->identity->fields[FIELD_POD];
+        identity.fields[FIELD_NAMESPACE] = cgroup->parent->identity->fields[FIELD_NAMESPACE];
+    }
     /* The files of a pod that has ended may be gone while its cgroup is still in the tree. */
     if (!known && !identity.fields[FIELD_POD] && cgroup->identity &&
         cgroup->identity->fields[FIELD_POD])
@@ -227,11 +281,33 @@ uint64_t cgroup_namer_deadline(const struct cgroup_namer *namer)
     return namer->deadline_ns;
 }
 
+int cgroup_namer_explain(struct cgroup_namer *namer, const struct cgroup *cgroup,
+                         struct buffer *places)
+{
+    struct cgroup_shape shape;
+    struct cgroup_identity identity;
+
+    cgroup_shape_read(&shape, cgroup->path);
+    if (!shape.container_id[0])
+        return 0;
+    /* What is remembered would not be tried again, and so not be noted. */
+    if (places)
+        runtime_files_forget(&namer->files);
+    namer->files.places = places;
+
+    const int known = look_up(namer, cgroup, &shape, &identity);
+
+    namer->files.places = NULL;
+    return known < 0 ? known : !known;
+}
+
 void cgroup_namer_free(struct cgroup_namer *namer)
 {
     if (!namer)
         return;
     runtime_files_forget(&namer->files);
     array_free(&namer->unnamed);
+    array_free(&namer->files.label_patterns);
+    arena_free(&namer->options);
     free(namer);
 }
