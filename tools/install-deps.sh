@@ -24,7 +24,9 @@ packages_of() {
     lint) echo clang-format clang-tidy shellcheck libclang-rt-dev systemd yamllint ;;
     peer) echo linux-source-6.12 flex bison python3 llvm libelf-dev libtraceevent-dev ;;
     guest) echo qemu-system-x86 qemu-system-arm cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
-    package) echo dpkg-dev debhelper fakeroot lintian debootstrap ;;
+    package) echo dpkg-dev debhelper fakeroot lintian ;;
+    # For `make test-release`.
+    fleet) echo mmdebstrap buildah e2fsprogs iproute2 openssl time jq yq rpm rpmlint ;;
     *)
         echo "install-deps: no group '$1'" >&2
         exit 2
@@ -52,7 +54,12 @@ if [ "$(id -u)" != 0 ]; then
     echo "  run this with sudo, or install them first" >&2
     exit 1
 fi
-echo "Installing what is missing:$missing"
 apt-get update -qq
+case $missing in *libbpf-dev*)
+    offered=$(LC_ALL=C apt-cache policy libbpf-dev | sed -n 's/^ *Candidate: \([0-9]*:\)\?//p')
+    "$(dirname "$0")/check-build.sh" libbpf "${offered%%-*}"
+    ;;
+esac
+echo "Installing what is missing:$missing"
 # shellcheck disable=SC2086 # a list of words
 DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
