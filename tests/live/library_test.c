@@ -27,8 +27,11 @@ static double take_faults(struct cgtally *tally, const char *path)
 
     cr_assert_eq(cgtally_take(tally, &snapshot, &error), 1, "%s", error.message);
     for (size_t i = 0; cgtally_get_row(tally, i, &row) == 0; i++) {
-        if (strcmp(row.name, path) == 0 && cgtally_get_value(tally, i, 0, &value) == 0)
-            return value.value;
+        if (strcmp(row.name, path) != 0 || cgtally_get_value(tally, i, 0, &value) != 0)
+            continue;
+        if (value.flags & CGTALLY_SHARED)
+            note_shared_slice();
+        return value.value;
     }
     return -1;
 }

@@ -80,10 +80,13 @@ uint64_t snapshot_sum_of(const struct snapshot *snapshot, uint32_t counter, cons
     uint64_t sum = 0;
 
     for (size_t i = 0; i < snapshot->cells.count; i++) {
-        const struct cgroup *owner =
-            cgroup_tree_find(snapshot->tree, snapshot->cells.items[i].owner);
+        const struct cell *cell = &snapshot->cells.items[i];
+        const struct cgroup *owner = cgroup_tree_find(snapshot->tree, cell->owner);
+        const bool is_its = owner && strcmp(owner->path, path) == 0;
 
-        if (owner && strcmp(owner->path, path) == 0)
+        if (cell->shared && (is_its || cell->owner == OWNER_HOST))
+            note_shared_slice();
+        if (is_its)
             sum += snapshot_readings(snapshot, i)[counter].count;
     }
     return sum;

@@ -130,5 +130,7 @@ double page_single(const char *page, const char *const *query)
 
 double page_total(const char *page, const char *event, const char *cgroup)
 {
+    if (page_count(page, "cgtally_shared_slice", "id", cgroup) > 0)
+        note_shared_slice();
     return page_value(page, "container_perf_events_total", "id", cgroup, "event", event);
 }

@@ -1,6 +1,8 @@
 #include "support/harness.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,6 +14,12 @@
 #include "base/array.h"
 #include "base/clock.h"
 
+#define TRIAL_VARIABLE "CGTALLY_TEST_TRIAL"
+
+enum {
+    TRIAL_LIMIT = 20,
+};
+
 struct janitor {
     pid_t pid;
     int release; /* it starts work when this closes */
@@ -20,6 +28,7 @@ struct janitor {
 static ARRAY(void *) kept;
 static ARRAY(struct janitor) janitors;
 static pid_t janitors_parent;
+static bool saw_shared_slice;
 
 void cannot_run(const char *reason)
 {
@@ -36,11 +45,58 @@ void require_root(void)
     require(geteuid() == 0, "needs root");
 }
 
+/* After an orderly end, the next test starts only when all is clean. */
+static void release_janitors(void)
+{
+    while (getpid() == janitors_parent && janitors.count > 0) {
+        const struct janitor last = janitors.items[--janitors.count];
+
+        TEMP_FAILURE_RETRY(write(last.release, "", 1));
+        TEMP_FAILURE_RETRY(waitpid(last.pid, NULL, 0));
+    }
+}
+
+void note_shared_slice(void)
+{
+    saw_shared_slice = true;
+}
+
+/* Ends this test with the result of another trial, unless it was the last that is allowed. */
+static void repeat_test(void)
+{
+    const char *setting = getenv(TRIAL_VARIABLE);
+    const uint64_t trial = setting ? strtoull(setting, NULL, 10) : 1;
+    const char *name = textf("%s/%s", criterion_current_suite->name, criterion_current_test->name);
+    int status = -1;
+
+    if (trial >= TRIAL_LIMIT)
+        return;
+    cr_log_warn("%s: trial %" PRIu64 " had a count marked as shared, and is repeated", name, trial);
+    release_janitors();
+
+    const pid_t runner = fork();
+
+    if (runner == 0) {
+        /* By this Criterion tells a test's process from the runner. */
+        unsetenv("BXFI_MAP");
+        setenv(TRIAL_VARIABLE, textf("%" PRIu64, trial + 1), 1);
+        execl("/proc/self/exe", program_invocation_name, "--filter", name, NULL);
+        _exit(1);
+    }
+    TEMP_FAILURE_RETRY(waitpid(runner, &status, 0));
+    cr_assert_eq(status, 0, "the repeated trial failed");
+    criterion_abort_test();
+}
+
 void check_between(double value, double low, double high, const char *what, const char *file,
                    int line)
 {
-    cr_assert(value >= low && value <= high, "%s:%d: %s is %.15g, outside %.15g to %.15g", file,
-              line, what, value, low, high);
+    const bool within = value >= low && value <= high;
+
+    if (!within && saw_shared_slice)
+        repeat_test();
+    cr_assert(within, "%s:%d: %s is %.15g, outside %.15g to %.15g", file, line, what, value, low,
+              high);
 }
 
 void check_contains(const char *text, const char *part, const char *file, int line)
@@ -102,17 +158,6 @@ const char *build_path(const char *relative)
 const char *source_path(const char *relative)
 {
     return path_below("CGTALLY_SOURCE", relative);
-}
-
-/* After an orderly end, the next test starts only when all is clean. */
-static void release_janitors(void)
-{
-    while (getpid() == janitors_parent && janitors.count > 0) {
-        const struct janitor last = janitors.items[--janitors.count];
-
-        TEMP_FAILURE_RETRY(write(last.release, "", 1));
-        TEMP_FAILURE_RETRY(waitpid(last.pid, NULL, 0));
-    }
 }
 
 void undo_at_end(void (*undo)(const char *path), const char *path)

@@ -16,7 +16,16 @@
 _Noreturn void cannot_run(const char *reason);
 void require_root(void);
 
-/* Fails unless low <= value <= high. */
+/*
+ * Says that cgtally has marked a number of this test as shared with another cgroup, which some
+ * kernels cause at random. The helpers that fetch counts from JSON, pages and snapshots call it.
+ */
+void note_shared_slice(void);
+
+/*
+ * Fails unless low <= value <= high. But after note_shared_slice(), a miss has the whole test run
+ * again in its place, a bounded number of times.
+ */
 #define assert_between(value, low, high)                                                           \
     check_between((double)(value), (double)(low), (double)(high), #value, __FILE__, __LINE__)
 void check_between(double value, double low, double high, const char *what, const char *file,

@@ -23,6 +23,9 @@ struct json_rows json_rows_parse(const char *text)
 {
     ARRAY(struct json_object *) rows = {0};
 
+    /* A ledger says it in a line's status. */
+    if (strstr(text, ":\"shared\""))
+        note_shared_slice();
     for (const char *line = text; *line;) {
         const char *end = strchrnul(line, '\n');
 
@@ -83,6 +86,8 @@ const char *json_text(struct json_object *row, const char *key)
 
 double json_number(struct json_object *row, const char *key)
 {
+    if (json_has(row, "shared"))
+        note_shared_slice();
     return json_object_get_double(member(row, key));
 }
 
