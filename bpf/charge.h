@@ -4,7 +4,8 @@
  * cgroup whose slice ends.
  *
  * Nothing here locks. The hooks run with interrupts off, and `control` either in an interrupt or
- * with preemption off, so on one CPU they never overlap.
+ * with preemption off, so on one CPU they never overlap. Under PREEMPT_RT a move does neither,
+ * and sets cpu_state.busy instead.
  */
 #pragma once
 
@@ -47,18 +48,19 @@ extern void *bpf_rdonly_cast(const void *address, uint32_t btf_id) __ksym __weak
 #define has_rdonly_cast() bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)
 #endif
 
-static __always_inline uint64_t load_count(uint64_t address)
-{
-    const struct perf_event *event = (const struct perf_event *)address;
-    uint64_t count = 0;
-
-    if (has_rdonly_cast()) {
-        event = bpf_rdonly_cast(event, bpf_core_type_id_kernel(struct perf_event));
-        return *(const volatile uint64_t *)&event->count;
-    }
-    bpf_core_read(&count, sizeof(count), &event->count);
-    return count;
-}
+/* A 64-bit field of a kernel structure whose address is only a number. A bad address yields 0. */
+#define LOAD_FIELD(type, address, field)                                                           \
+    ({                                                                                             \
+        const type *object = (const type *)(address);                                              \
+        uint64_t loaded = 0;                                                                       \
+        if (has_rdonly_cast()) {                                                                   \
+            object = bpf_rdonly_cast(object, bpf_core_type_id_kernel(type));                       \
+            loaded = *(const volatile uint64_t *)&object->field;                                   \
+        } else {                                                                                   \
+            bpf_core_read(&loaded, sizeof(loaded), &object->field);                                \
+        }                                                                                          \
+        loaded;                                                                                    \
+    })
 
 static __always_inline void advance(uint64_t *entry, uint64_t *last, uint64_t word, uint64_t value)
 {
@@ -67,23 +69,24 @@ static __always_inline void advance(uint64_t *entry, uint64_t *last, uint64_t wo
 }
 
 /* The last value stays, so the count reaches a later slice instead of being lost. */
-static __always_inline void note_failed_read(struct cpu_state *state, uint64_t index)
+static __always_inline void note_failed_read(struct cpu_state *state, uint64_t word)
 {
-    state->failed[state->buffer & 1][index % TALLY_EVENT_LIMIT] = 1;
+    state_entry(state, STATE_FAILED + (state->buffer & 1))[word] = 1;
     state->statistics.failed_reads++;
 }
 
-static __always_inline void add_differences(struct this_cpu cpu, uint64_t *entry, uint64_t now)
+static __always_inline void add_differences_since(struct this_cpu cpu, uint64_t *entry,
+                                                  uint64_t *last, uint64_t now)
 {
     const uint64_t *event = state_entry(cpu.state, STATE_EVENTS);
-    uint64_t *last = state_entry(cpu.state, STATE_LAST);
     const uint64_t direct_end = ENTRY_FIRST_EVENT + config.direct_events;
     const uint64_t helper_end = direct_end + config.helper_events;
 
     advance(entry, last, ENTRY_NS, now);
-    /* An absent event is the rare case: its load yields 0, and a branch would cost the rest. */
-    for (uint64_t word = ENTRY_FIRST_EVENT; word < direct_end; word++)
-        advance(entry, last, word, load_count(event[word]));
+    /* The scheduler counts them anyway, even those that the hook is not run for. */
+    if (config.switches_word)
+        advance(entry, last, config.switches_word,
+                LOAD_FIELD(struct rq, cpu.state->run_queue, nr_switches));
 
     for (uint64_t word = direct_end; word < helper_end; word++) {
         const uint64_t index = word - ENTRY_FIRST_EVENT;
@@ -95,7 +98,7 @@ static __always_inline void add_differences(struct this_cpu cpu, uint64_t *entry
             bpf_perf_event_read(&perf_events, perf_events_index(cpu.number, index));
 
         if (count >= (uint64_t)-MAX_ERRNO)
-            note_failed_read(cpu.state, index);
+            note_failed_read(cpu.state, word);
         else
             advance(entry, last, word, count);
     }
@@ -109,13 +112,25 @@ static __always_inline void add_differences(struct this_cpu cpu, uint64_t *entry
             continue;
         if (bpf_perf_event_read_value(&perf_events, perf_events_index(cpu.number, index), &value,
                                       sizeof(value))) {
-            note_failed_read(cpu.state, index);
+            note_failed_read(cpu.state, word);
             continue;
         }
         advance(entry, last, word, value.counter);
         advance(entry, last, word + 1, value.enabled);
         advance(entry, last, word + 2, value.running);
     }
+
+    /*
+     * These come last, since reading `slots` is what updates the top-down events' counts. An absent
+     * event is the rare case: its load yields 0, and a branch would cost the rest.
+     */
+    for (uint64_t word = ENTRY_FIRST_EVENT; word < direct_end; word++)
+        advance(entry, last, word, LOAD_FIELD(struct perf_event, event[word], count));
+}
+
+static __always_inline void add_differences(struct this_cpu cpu, uint64_t *entry, uint64_t now)
+{
+    add_differences_since(cpu, entry, state_entry(cpu.state, STATE_LAST), now);
 }
 
 static __always_inline uint64_t *find_entry(uint64_t buffer, const struct entry_key *key)

@@ -5,7 +5,6 @@
 #include <stdint.h>
 
 enum {
-    TALLY_EVENT_LIMIT = 128,
     TALLY_NAME_SIZE = 256,
 };
 
@@ -14,7 +13,7 @@ enum {
  * sorted by their read method, and an event's index is its place in that order:
  *
  *   parent id | shared | ns on the CPU | a word for each direct event | one for each helper event |
- *   count, enabled and running for each timed event
+ *   count, enabled and running for each timed event | context switches, if they are counted
  */
 enum {
     ENTRY_PARENT_ID,
@@ -29,11 +28,13 @@ struct tally_config {
     uint32_t direct_events; /* read by a load of perf_event.count */
     uint32_t helper_events; /* by bpf_perf_event_read() */
     uint32_t timed_events;  /* by bpf_perf_event_read_value() */
+    uint32_t switches_word; /* for the run queue's own count of switches, or 0 */
     uint32_t entry_words;
     uint32_t wake_at_entries;
     int32_t hierarchy_id;      /* 0 for cgroup2 */
     uint8_t sees_every_switch; /* also within a cgroup, and so between the root's tasks and idle */
     uint8_t times_charges;     /* measure one charge in CHARGE_SAMPLE_PERIOD */
+    uint8_t flushes_remotely;  /* all that is counted can be read from another CPU: see quiet.h */
 };
 
 enum {
@@ -56,9 +57,15 @@ struct cpu_statistics {
     uint64_t sampled_charges, sampled_ns;
 };
 
+/* In cpu_state.buffer, beside the buffer's number in bit 0. quiet.h tells of both. */
+enum {
+    BUFFER_QUIET = 1 << 1,   /* no program has run on the CPU since it was flushed */
+    BUFFER_REBASED = 1 << 2, /* and it was flushed remotely, so STATE_LAST is out of date */
+};
+
 /*
- * One for each CPU, mapped by user space. BPF writes it only on that CPU, with the scheduler held
- * off. Counts are double-buffered: the CPU writes to `buffer`, and user space drains the other.
+ * One for each CPU, mapped by user space. But for a remote flush, BPF writes it only on that CPU.
+ * Counts are double-buffered: the CPU writes to `buffer`, and user space drains the other.
  *
  * Ordering: user space runs `control` on the CPU through smp_call_function_single(), and waits for
  * it. That call orders our earlier stores before the program, and its completion (a release that
@@ -69,14 +76,16 @@ struct cpu_state {
     uint64_t owner_id;      /* whose slice is open */
     uint64_t owner_address; /* its struct cgroup */
     uint64_t task;          /* the one last seen to run */
+    uint64_t run_queue;     /* its struct rq, or 0 without CONFIG_FAIR_GROUP_SCHED */
     uint32_t counting;
+    uint32_t busy; /* charging a move, which under PREEMPT_RT can be interrupted */
     uint32_t buffer;
     uint32_t subsystem; /* on cgroup v1, the index of a controller of the hierarchy */
     uint32_t until_sample;
     uint32_t shared_with_unknown[2]; /* by buffer: any cgroup may have lost a slice */
     struct cpu_statistics statistics;
-    uint8_t failed[2][TALLY_EVENT_LIMIT]; /* by buffer and event */
-    uint64_t words[];                     /* the entries of enum state_entry, `entry_words` each */
+    uint64_t quiet_owner_id[2]; /* of STATE_QUIET, by buffer */
+    uint64_t words[];           /* the entries of enum state_entry, `entry_words` each */
 };
 
 enum state_entry {
@@ -86,7 +95,10 @@ enum state_entry {
     STATE_DISCARDED, /* takes the differences from before the start */
     STATE_IDLE,      /* two of each from here on, by buffer */
     STATE_OVERFLOW = STATE_IDLE + 2,
-    STATE_ENTRIES = STATE_OVERFLOW + 2,
+    STATE_FAILED = STATE_OVERFLOW + 2, /* not 0 at the word of an event that could not be read */
+    STATE_QUIET = STATE_FAILED + 2,    /* what a remote flush found; void if its ns are 0 */
+    STATE_BASELINE = STATE_QUIET + 2,  /* and the values that it left off at */
+    STATE_ENTRIES = STATE_BASELINE + 2,
 };
 
 /* For the `control` program, which user space runs on a CPU. */
@@ -96,7 +108,15 @@ enum control_command {
     CONTROL_FLUSH,    /* the same, and go on in the buffer that is the argument */
     CONTROL_STOP,     /* close the open slice, and open none */
     CONTROL_EVENT_ID, /* returns the low half of the id of the event whose index is the argument */
+    CONTROL_REBASE,   /* discard the open slice, and open another; returns the ns that this took */
+    /* These two run on any CPU, and are about the one that is the argument. */
+    CONTROL_IS_IN_SYNC, /* returns 1 if CONTROL_RESYNC would change no owner */
+    CONTROL_PEEK,       /* the first step of a remote flush */
 };
+
+/* Answers that say that a command was not carried out. */
+#define CONTROL_BUSY         UINT32_MAX       /* try again */
+#define CONTROL_NO_RUN_QUEUE (UINT32_MAX - 1) /* to CONTROL_START, when switches are counted */
 
 /* What the `probe` program finds. */
 enum kernel_feature {

@@ -9,11 +9,14 @@ enum {
 };
 
 /* Needs CONFIG_FAIR_GROUP_SCHED; NULL without it. */
-static __always_inline const struct task_struct *task_on_run_queue(const struct task_struct *task)
+static __always_inline const struct rq *run_queue_of(const struct task_struct *running)
 {
-    if (!bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(struct cfs_rq, rq))
+    if (!bpf_core_field_exists(running->se.cfs_rq) || !bpf_core_field_exists(struct cfs_rq, rq))
         return NULL;
-    return BPF_CORE_READ(task, se.cfs_rq, rq, curr);
+
+    const struct rq *queue = BPF_CORE_READ(running, se.cfs_rq, rq);
+
+    return BPF_CORE_READ(queue, curr) == running ? queue : NULL;
 }
 
 static __always_inline bool find_hierarchy(struct cpu_state *state, const struct task_struct *task)
@@ -56,5 +59,5 @@ static __always_inline uint32_t probe_features(const struct cpu_state *state,
 {
     return FEATURE_HIERARCHY_FOUND | (has_rdonly_cast() ? FEATURE_RDONLY_CAST : 0) |
            (cgroup_switches_fire(state, task) ? FEATURE_CGROUP_SWITCHES : 0) |
-           (task_on_run_queue(task) == task ? FEATURE_NEXT_TASK : 0);
+           (run_queue_of(task) ? FEATURE_NEXT_TASK : 0);
 }

@@ -3,26 +3,33 @@
 #include "missed.h"
 #include "perf_events.h"
 #include "probe.h"
+#include "quiet.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-static __always_inline void switch_tasks(const struct task_struct *previous,
+static __always_inline void switch_tasks(struct this_cpu cpu, const struct task_struct *previous,
                                          const struct task_struct *next, bool typed)
 {
-    const struct this_cpu cpu = find_this_cpu();
-
-    if (cpu.state && cpu.state->counting) {
-        cpu.state->statistics.switches++;
-        detect_missed_switch(cpu.state, previous, NULL);
-        hand_over(cpu, next, typed);
+    if (!cpu.state->counting)
+        return;
+    leave_quiet(cpu.state);
+    if (unlikely(cpu.state->busy)) {
+        share_slice_with_unknown(cpu.state);
+        return;
     }
+    cpu.state->statistics.switches++;
+    detect_missed_switch(cpu.state, previous, NULL);
+    hand_over(cpu, next, typed);
 }
 
 SEC("tp_btf/sched_switch")
 int32_t cgtally_switch(const uint64_t *arguments)
 {
-    switch_tasks((const struct task_struct *)arguments[1], (const struct task_struct *)arguments[2],
-                 true);
+    const struct this_cpu cpu = find_this_cpu();
+
+    if (cpu.state)
+        switch_tasks(cpu, (const struct task_struct *)arguments[1],
+                     (const struct task_struct *)arguments[2], true);
     return 0;
 }
 
@@ -30,10 +37,21 @@ int32_t cgtally_switch(const uint64_t *arguments)
 SEC("perf_event")
 int32_t cgtally_event(const void *context)
 {
-    const struct task_struct *task = current_task();
+    const struct this_cpu cpu = find_this_cpu();
 
-    switch_tasks(task, task_on_run_queue(task), false);
+    if (cpu.state)
+        switch_tasks(cpu, current_task(),
+                     (const struct task_struct *)LOAD_FIELD(struct rq, cpu.state->run_queue, curr),
+                     false);
     return 0;
+}
+
+/* Only this CPU looks at the flag, so the compiler is all that could reorder it. */
+static __always_inline void set_busy(struct cpu_state *state, bool busy)
+{
+    barrier();
+    state->busy = busy;
+    barrier();
 }
 
 /* A move causes no switch. */
@@ -47,13 +65,18 @@ static __always_inline uint32_t follow_move(const uint64_t *arguments)
 
     if (BPF_CORE_READ(destination, root, hierarchy_id) != config.hierarchy_id)
         return 0;
+    if (cpu.state)
+        set_busy(cpu.state, true);
     if (cpu.state && cpu.state->counting) {
+        leave_quiet(cpu.state);
         if (task == mover)
             detect_missed_switch_before_move(cpu.state, mover);
         else
             detect_missed_switch(cpu.state, mover, destination);
         begin_slice(false);
     }
+    if (cpu.state)
+        set_busy(cpu.state, false);
 
     /* Another CPU's counters cannot be read from here; user space has it resynchronise. */
     const bool runs_elsewhere = task != mover && bpf_core_field_exists(task->on_cpu) &&
@@ -122,12 +145,23 @@ uint32_t cgtally_probe(const uint64_t *arguments)
     return cpu.state && find_hierarchy(cpu.state, task) ? probe_features(cpu.state, task) : 0;
 }
 
+static __always_inline uint32_t handle_remote_command(uint64_t command, uint32_t number)
+{
+    const struct this_cpu other = {bpf_map_lookup_elem(&states, &number), number};
+
+    if (!other.state)
+        return 0;
+    return command == CONTROL_PEEK ? peek(other) : is_in_sync(other.state);
+}
+
 static __always_inline uint32_t handle_command(uint64_t command, uint64_t argument)
 {
     const bool starts = command == CONTROL_START;
     const struct task_struct *task = current_task();
     const struct this_cpu cpu = find_this_cpu();
 
+    if (command == CONTROL_PEEK || command == CONTROL_IS_IN_SYNC)
+        return handle_remote_command(command, (uint32_t)argument);
     if (!cpu.state)
         return 0;
     if (command == CONTROL_EVENT_ID) {
@@ -135,16 +169,30 @@ static __always_inline uint32_t handle_command(uint64_t command, uint64_t argume
 
         return (uint32_t)BPF_CORE_READ(event, id);
     }
-    if (starts)
+    if (cpu.state->busy)
+        return CONTROL_BUSY;
+    leave_quiet(cpu.state);
+    if (command == CONTROL_REBASE) {
+        const uint64_t before = bpf_ktime_get_ns();
+
+        begin_slice(true);
+        return (uint32_t)(bpf_ktime_get_ns() - before);
+    }
+    if (starts) {
+        cpu.state->run_queue = (uint64_t)run_queue_of(task);
+        if (!cpu.state->run_queue && (config.switches_word || !config.sees_every_switch))
+            return CONTROL_NO_RUN_QUEUE;
         find_events(cpu);
-    else if (cpu.state->counting && (command != CONTROL_RESYNC || config.sees_every_switch))
+    } else if (cpu.state->counting && (command != CONTROL_RESYNC || config.sees_every_switch)) {
         detect_missed_switch(cpu.state, task, NULL);
+    }
     if (starts || cpu.state->counting) {
         begin_slice(starts);
         cpu.state->counting = command != CONTROL_STOP;
     }
+    void_peek(cpu.state);
     if (command == CONTROL_FLUSH)
-        cpu.state->buffer = argument & 1;
+        cpu.state->buffer = (argument & 1) | (config.flushes_remotely ? BUFFER_QUIET : 0);
     return 0;
 }
 

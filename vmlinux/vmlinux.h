@@ -75,6 +75,7 @@ struct css_set {
 };
 
 struct rq {
+    uint64_t nr_switches;
     struct task_struct *curr;
 };
 

@@ -8,13 +8,15 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "count/counter_open.h"
+#include "plan/plan.h"
 #include "support/cgroups.h"
 #include "support/direct_count.h"
 #include "support/process.h"
 
 enum {
     FAULTS,
-    SWITCHES,
+    MINOR_FAULTS,
     MIGRATIONS,
     CLOCK,
     COUNTERS,
@@ -26,7 +28,8 @@ static const struct counter *usual_counters(void)
     struct counter *counters = keep(calloc(COUNTERS, sizeof(*counters)));
 
     counters[FAULTS] = software_counter(FAULTS, "faults", PERF_COUNT_SW_PAGE_FAULTS);
-    counters[SWITCHES] = software_counter(SWITCHES, "cs", PERF_COUNT_SW_CONTEXT_SWITCHES);
+    counters[MINOR_FAULTS] =
+        software_counter(MINOR_FAULTS, "minor-faults", PERF_COUNT_SW_PAGE_FAULTS_MIN);
     counters[MIGRATIONS] = software_counter(MIGRATIONS, "migrations", PERF_COUNT_SW_CPU_MIGRATIONS);
     counters[CLOCK] = software_counter(CLOCK, "cpu-clock", PERF_COUNT_SW_CPU_CLOCK);
     return counters;
@@ -58,10 +61,9 @@ static int compare_event_ids(const void *a, const void *b)
     return event_id(*(const int *)a) < event_id(*(const int *)b) ? -1 : 1;
 }
 
-static const struct descriptors *find_descriptors(const struct cpu_set *cpus)
+static struct descriptors *list_descriptors(void)
 {
     struct descriptors *found = keep(calloc(1, sizeof(*found)));
-    const size_t expected = (size_t)cpu_set_count(cpus) * COUNTERS;
 
     for (int fd = 0; fd < DESCRIPTOR_LIMIT; fd++) {
         char target[64] = "";
@@ -70,6 +72,14 @@ static const struct descriptors *find_descriptors(const struct cpu_set *cpus)
             strstr(target, "[perf_event]"))
             found->fds[found->count++] = fd;
     }
+    return found;
+}
+
+static const struct descriptors *find_descriptors(const struct cpu_set *cpus)
+{
+    struct descriptors *found = list_descriptors();
+    const size_t expected = (size_t)cpu_set_count(cpus) * COUNTERS;
+
     cr_assert_geq(found->count, expected);
     qsort(found->fds, found->count, sizeof(found->fds[0]), compare_event_ids);
     /* Any later ones are the perf-event hook's. */
@@ -144,7 +154,7 @@ static uint64_t check_conservation(struct collector_options options)
         if (i % COUNTERS != CLOCK || options.without_short_cuts)
             cr_expect_eq(sums[i], read_count(descriptors->fds[i]) - before[i], "descriptor %zu", i);
     }
-    cr_expect_gt(sums[SWITCHES], 0);
+    cr_expect_gt(sums[MINOR_FAULTS], 0);
     collector_close(collector);
     return overflow;
 }
@@ -188,6 +198,40 @@ Test(collector, the_clock_short_cut_agrees_with_read)
     /* NTP may slew one of the two clocks by 500 parts in a million. */
     assert_between(ours, (double)(marks[2] - marks[1]) * 0.999,
                    (double)(marks[3] - marks[0]) * 1.001);
+    collector_close(collector);
+}
+
+Test(collector, switches_need_no_event_and_agree_with_the_kernels)
+{
+    const struct counter counter = software_counter(0, "cs", PERF_COUNT_SW_CONTEXT_SWITCHES);
+    const uint32_t cpu = cpu_set_next(&counter.cpus, 0);
+    struct collector *collector =
+        collector_begin((struct collector_options){.counters = &counter, .counter_count = 1});
+    const struct perf_event_attr attr = {
+        .size = sizeof(attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+    };
+    uint64_t marks[4];
+
+    cr_assert_eq(list_descriptors()->count, 0);
+
+    const int kernels = perf_open(&attr, cpu_target(cpu), -1);
+
+    marks[0] = read_count(kernels);
+    collector_snapshot(collector);
+    marks[1] = read_count(kernels);
+    run_workload("pin", textf("%u", cpu), "join", test_cgroup_make("ping"), "ping-pong",
+                 test_cgroup_make("pong"), "5000");
+    marks[2] = read_count(kernels);
+
+    const uint64_t ours = snapshot_sum(collector_snapshot(collector), 0, cpu);
+
+    marks[3] = read_count(kernels);
+    cr_assert_geq(ours, 5000);
+    assert_between(ours, marks[2] - marks[1], marks[3] - marks[0]);
+    close(kernels);
     collector_close(collector);
 }
 
@@ -269,10 +313,10 @@ Test(collector, a_task_moved_while_it_runs_elsewhere_is_followed)
     collector_close(collector);
 }
 
-Test(collector, counts_128_counters)
+Test(collector, counts_as_many_counters_as_a_plan_may_have)
 {
     enum {
-        MANY = 128
+        MANY = PLAN_BPF_COUNTER_LIMIT
     };
     struct counter *counters = keep(calloc(MANY, sizeof(*counters)));
 

@@ -110,10 +110,10 @@ Test(plan, more_counters_than_bpf_takes_are_refused)
 
     for (uint32_t i = 1; i < PLAN_BPF_COUNTER_LIMIT; i++)
         events = textf("%s,r%x", events, 0x1000 + i);
-    cr_assert_eq(plan_for("skylake", events, .target = TARGET_CGROUPS)->event_count, 128);
+    cr_assert_eq(plan_for("skylake", events, .target = TARGET_CGROUPS)->event_count, 2048);
     events = textf("%s,cs", events);
-    assert_contains(plan_refusal("skylake", events, .target = TARGET_CGROUPS), "at most 128");
-    cr_assert_eq(plan_for("skylake", events)->event_count, 129);
+    assert_contains(plan_refusal("skylake", events, .target = TARGET_CGROUPS), "at most 2048");
+    cr_assert_eq(plan_for("skylake", events)->event_count, 2049);
 }
 
 Test(plan, offline_cpus_are_covered_unless_cpus_are_named)

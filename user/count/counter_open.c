@@ -57,7 +57,7 @@ bool counter_belongs_at(const struct source_context *context, enum counter_sourc
 {
     const struct counter *planned = &context->options->counters[counter];
 
-    if (!source_counts(context, source, counter) ||
+    if (!source_counts(context, source, counter) || context->setups[counter].without_event ||
         counter_is_uncore(planned) != (target.kind == PERF_TARGET_UNCORE))
         return false;
     if (target.kind == PERF_TARGET_THREAD)

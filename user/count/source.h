@@ -12,6 +12,7 @@ struct counter_setup {
     struct perf_event_attr attr;
     uint32_t leader;
     bool has_opened;
+    bool without_event; /* BPF counts it without a perf event */
     bool user_only;
     enum counter_split split;
     char unsupported[96]; /* the reason; empty if it is supported */

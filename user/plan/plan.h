@@ -16,7 +16,7 @@
 #include "model/counter.h"
 
 enum {
-    PLAN_BPF_COUNTER_LIMIT = 128,
+    PLAN_BPF_COUNTER_LIMIT = 2048, /* the verifier follows every turn of the hook's loops */
     PLAN_COUNTER_LIMIT = 16384,
 };
 

@@ -2,10 +2,7 @@
 
 #include <sched.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "count/counter_open.h"
@@ -16,6 +13,19 @@ enum {
     DEFAULT_ENTRIES_AT_LEAST = 1 << 16,
     DEFAULT_ENTRIES_AT_MOST = 1 << 20,
     DEFAULT_NAME_BUFFER = 1 << 20,
+};
+
+/* The short cuts that one attempt at loading takes. */
+struct attempt {
+    bool rdonly_cast, run_queue, direct_loads;
+};
+
+/* All give the same counts. The first that the kernel takes, and that passes its trial, is used. */
+static const struct attempt attempts[] = {
+    {true, true, true},
+    {false, true, true},
+    {false, false, true},
+    {false, false, false},
 };
 
 static int open_cpu(struct bpf_counters *counters, uint32_t cpu, struct error *err)
@@ -88,28 +98,6 @@ static int hand_to_bpf(const struct bpf_counters *counters, uint32_t cpu, struct
     return 0;
 }
 
-/* Brings `times` up to date for the groups whose times BPF cannot read. */
-static void read_cpu_times(const struct bpf_counters *counters, uint32_t cpu)
-{
-    struct counted_cpu *counted = &counters->by_cpu[cpu];
-
-    for (uint32_t i = 0; i < counters->context->options->counter_count; i++) {
-        struct reading total;
-
-        if (counters->layouts[i].times != TIMES_OF_CPU ||
-            counters->context->setups[i].leader != i || counted->fds[i] < 0)
-            continue;
-        if (!counter_read(counted->fds[i], &total)) {
-            counted->times[i] = (struct reading){.enabled = 1, .state = READING_FAILED};
-            continue;
-        }
-        counted->times[i] =
-            (struct reading){0, total.enabled - counted->totals[i].enabled,
-                             total.running - counted->totals[i].running, READING_OK};
-        counted->totals[i] = total;
-    }
-}
-
 static int enable_cpu(const struct bpf_counters *counters, uint32_t cpu, struct error *err)
 {
     const int result = counters_switch(counters->context, counters->by_cpu[cpu].fds, true);
@@ -121,6 +109,8 @@ static int start_cpu(const struct bpf_counters *counters, uint32_t cpu, struct e
 {
     const int64_t result = program_control(counters->program, cpu, CONTROL_START, 0);
 
+    if (result == CONTROL_NO_RUN_QUEUE)
+        return error_system(err, ENOTSUP, "BPF cannot find the run queue of CPU %u", cpu);
     if (result < 0 && result != -ENXIO)
         return error_system(err, (int)-result, "cannot start counting on CPU %u", cpu);
     return 0;
@@ -133,61 +123,39 @@ static void stop_cpu(const struct bpf_counters *counters, uint32_t cpu)
         program_cpu_state(counters->program, cpu)->counting = 0;
 }
 
-/* A fault and a switch, so that the usual counters have more than 0 to agree on. */
-static void warm_up(void)
+/* The kernel's own event for switches would cost each one more than all the rest of the hook. */
+static bool choose_switch_counting(const struct source_context *context, bool from_run_queue)
 {
-    char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    bool changed = false;
 
-    if (page != MAP_FAILED) {
-        *(volatile char *)page = 1;
-        munmap(page, 1);
+    for (uint32_t i = 0; i < context->options->counter_count; i++) {
+        const bool without_event = from_run_queue && counter_is_plain_switches(context, i);
+
+        changed |= context->setups[i].without_event != without_event;
+        context->setups[i].without_event = without_event;
     }
-    usleep(1);
+    return changed;
 }
 
-/* BPF must have found the right event, and its load must lie between two read()s. */
-static bool load_agrees(const struct bpf_counters *counters, uint32_t cpu, uint32_t counter)
+/* Everything is opened again, since such an event may lead a group. */
+static int open_switch_events(struct bpf_counters *counters, struct error *err)
 {
-    const struct counter_layout *layout = &counters->layouts[counter];
-    const int fd = counters->by_cpu[cpu].fds[counter];
-    struct reading before, after;
-    uint64_t id;
+    int result = 0;
 
-    if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 ||
-        program_control(counters->program, cpu, CONTROL_EVENT_ID, layout->index) != (uint32_t)id ||
-        !counter_read(fd, &before) ||
-        program_control(counters->program, cpu, CONTROL_START, 0) < 0 || !counter_read(fd, &after))
-        return false;
-
-    /* CONTROL_START wrote it, and no hook is attached that could write it again. */
-    const uint64_t loaded = program_state_entry(counters->program, cpu, STATE_LAST)[layout->word];
-
-    return before.count <= loaded && loaded <= after.count;
-}
-
-static bool loads_agree(const struct bpf_counters *counters, uint32_t cpu)
-{
-    const int *fds = counters->by_cpu[cpu].fds;
-    struct cpu_state *state = program_cpu_state(counters->program, cpu);
-    bool agree = counters_switch(counters->context, fds, true) == 0;
-
-    warm_up();
-    for (uint32_t i = 0; agree && i < counters->context->options->counter_count; i++) {
-        if (counters->layouts[i].method == METHOD_DIRECT && fds[i] >= 0)
-            agree = load_agrees(counters, cpu, i);
+    if (!choose_switch_counting(counters->context, false))
+        return 0;
+    CPU_SET_FOR_EACH(cpu, &counters->open) {
+        counters_close(counters->context, counters->by_cpu[cpu].fds);
+        result = result < 0 ? result : open_cpu(counters, cpu, err);
     }
-    state->counting = 0;
-    counters_switch(counters->context, fds, false);
-    return agree;
+    return result;
 }
 
-/* Returns -EPROTO, with a message, if a short cut does not give what read() gives. */
-static int load_program(struct bpf_counters *counters, bool short_cuts, bool with_rdonly_cast,
-                        struct error *err)
+static int load_program(struct bpf_counters *counters, struct attempt attempt, struct error *err)
 {
     const struct source_context *context = counters->context;
     const struct collector_options *options = context->options;
-    struct read_abilities abilities = {.short_cuts = short_cuts, .read_value = true};
+    struct read_abilities abilities = {.short_cuts = attempt.direct_loads, .read_value = true};
     const uint32_t here = (uint32_t)sched_getcpu();
     const uint32_t cpu =
         cpu_set_has(&counters->open, here) ? here : cpu_set_next(&counters->open, 0);
@@ -205,6 +173,9 @@ static int load_program(struct bpf_counters *counters, bool short_cuts, bool wit
         abilities.read_value = false;
         read_methods_assign(context, abilities, counters->layouts, &counters->config);
     }
+    counters->config.flushes_remotely =
+        options->hook != HOOK_PERF_EVENT &&
+        counters->config.helper_events + counters->config.timed_events == 0;
     program_close(counters->program);
     counters->program = NULL;
 
@@ -218,7 +189,7 @@ static int load_program(struct bpf_counters *counters, bool short_cuts, bool wit
             options->name_buffer_size ? options->name_buffer_size : DEFAULT_NAME_BUFFER,
         /* sched_switch on cgroup2 is always right, and the question takes a tenth of start-up. */
         .with_probe = options->hook == HOOK_PERF_EVENT || counters->config.hierarchy_id != 0,
-        .with_rdonly_cast = with_rdonly_cast,
+        .with_rdonly_cast = attempt.rdonly_cast,
         .roots = options->roots,
         .log = options->log,
     };
@@ -231,11 +202,7 @@ static int load_program(struct bpf_counters *counters, bool short_cuts, bool wit
 
         result = MIN(features, 0);
     }
-    if (result == 0 && counters->config.direct_events > 0 && !loads_agree(counters, cpu)) {
-        error_set(err, ERROR_SYSTEM, 0, "loading a count from BPF does not agree with read()");
-        result = -EPROTO;
-    }
-    return result;
+    return result < 0 ? result : bpf_counters_try(counters, cpu, err);
 }
 
 /* The verifier's refusals and a failed check are worth another try, in a plainer way. */
@@ -249,35 +216,30 @@ int bpf_counters_open(struct bpf_counters *counters, struct source_context *cont
                       struct error *err)
 {
     const struct collector_options *options = context->options;
-    uint32_t wanted = 0;
+    const struct attempt *const plainest = &attempts[LENGTH_OF(attempts) - 1];
+    const struct attempt *attempt = options->without_short_cuts ? plainest : attempts;
 
     *counters = (struct bpf_counters){.context = context};
-    for (uint32_t i = 0; i < options->counter_count; i++)
-        wanted += source_counts(context, SOURCE_BPF, i);
-    if (wanted > TALLY_EVENT_LIMIT)
-        return error_input(err, "%u counters are more than BPF's %d", wanted, TALLY_EVENT_LIMIT);
+    choose_switch_counting(context, attempt->run_queue);
 
     int result = open_all_cpus(counters, err);
 
     if (result < 0)
         return result;
     counters->opened = true;
-
-    bool short_cuts = !options->without_short_cuts;
-
-    result = load_program(counters, short_cuts, short_cuts, err);
-    for (uint32_t retry = 0; retry < 2 && short_cuts && plainer_may_work(result, retry == 0);
-         retry++) {
+    result = load_program(counters, *attempt, err);
+    while (attempt < plainest && plainer_may_work(result, attempt->rdonly_cast)) {
         error_hint(err, "trying a slower way to read the counters");
         log_error(options->log, LOG_LEVEL_DEBUG, err);
-        short_cuts = retry == 0;
-        result = load_program(counters, short_cuts, false, err);
+        attempt++;
+        result = attempt->run_queue ? 0 : open_switch_events(counters, err);
+        result = result < 0 ? result : load_program(counters, *attempt, err);
     }
     if (result == 0) {
         log_printf(options->log, LOG_LEVEL_DEBUG,
                    "BPF reads %u counters by a load, %u by a helper and %u with their times",
-                   counters->config.direct_events, counters->config.helper_events,
-                   counters->config.timed_events);
+                   counters->config.direct_events + (counters->config.switches_word != 0),
+                   counters->config.helper_events, counters->config.timed_events);
     }
     return result;
 }
@@ -337,33 +299,6 @@ void bpf_counters_pause(struct bpf_counters *counters)
     CPU_SET_FOR_EACH(cpu, &counters->open)
         counters_switch(counters->context, counters->by_cpu[cpu].fds, false);
     program_detach_hook(counters->program);
-}
-
-void bpf_counters_resync(const struct bpf_counters *counters)
-{
-    CPU_SET_FOR_EACH(cpu, &counters->open)
-        program_control(counters->program, cpu, CONTROL_RESYNC, 0);
-}
-
-uint32_t bpf_counters_flush(struct bpf_counters *counters)
-{
-    counters->buffer ^= 1;
-    CPU_SET_FOR_EACH(cpu, &counters->open) {
-        struct cpu_state *state = program_cpu_state(counters->program, cpu);
-        const int64_t result = counters->running ? program_control(counters->program, cpu,
-                                                                   CONTROL_FLUSH, counters->buffer)
-                                                 : 0;
-
-        /* Otherwise the time that it spends offline would be charged when it returns. */
-        if (result == -ENXIO)
-            state->counting = 0;
-        counters->by_cpu[cpu].flush_failed = result < 0 && result != -ENXIO;
-        /* No change after a flush. Otherwise the CPU is not counting, and its start orders this. */
-        state->buffer = counters->buffer;
-    }
-    CPU_SET_FOR_EACH(cpu, &counters->open)
-        read_cpu_times(counters, cpu);
-    return counters->buffer ^ 1;
 }
 
 void bpf_counters_drop_cpu(struct bpf_counters *counters, uint32_t cpu)

@@ -40,11 +40,14 @@ void bpf_counters_pause(struct bpf_counters *counters);
 
 /*
  * After a pause: closes the software counters until the next resume. Even disabled, they keep the
- * kernel's call to them turned on, which for context-switches is a quarter of all that we cost.
+ * kernel's call to them turned on, in every page fault or system call.
  */
 void bpf_counters_release(struct bpf_counters *counters);
 
-/* Has every CPU look again at which cgroup it works for. */
+/* Returns -EPROTO, with a message, if a short cut does not work on this kernel. */
+int bpf_counters_try(const struct bpf_counters *counters, uint32_t cpu, struct error *err);
+
+/* Interrupts the CPUs whose running task has been moved, so that they work for its new cgroup. */
 void bpf_counters_resync(const struct bpf_counters *counters);
 
 /* Closes every CPU's slice and swaps its buffers. Returns the one that is now free to drain. */

@@ -67,11 +67,12 @@ static bool read_failed(const struct buffer_reader *reader, uint32_t cpu, uint32
 {
     const struct bpf_counters *counters = reader->counters;
     const uint32_t leader = counters->context->setups[counter].leader;
-    const uint8_t *failed = program_cpu_state(counters->program, cpu)->failed[reader->buffer];
+    const uint64_t *failed =
+        program_state_entry(counters->program, cpu, STATE_FAILED + reader->buffer);
     const struct counter_layout *layout = &counters->layouts[counter];
 
-    return (layout->method >= METHOD_HELPER && failed[layout->index]) ||
-           (layout->times == TIMES_OF_LEADER && failed[counters->layouts[leader].index]) ||
+    return failed[layout->word] ||
+           (layout->times != TIMES_OF_SLICE && failed[counters->layouts[leader].word]) ||
            (layout->times == TIMES_OF_CPU &&
             counters->by_cpu[cpu].times[leader].state == READING_FAILED);
 }
@@ -128,6 +129,19 @@ static int add_state_entry(const struct buffer_reader *reader, uint64_t owner, u
     return result;
 }
 
+static int add_quiet_entry(const struct buffer_reader *reader, uint32_t cpu)
+{
+    const struct tally_program *program = reader->counters->program;
+    const uint64_t id = program_cpu_state(program, cpu)->quiet_owner_id[reader->buffer];
+    const uint64_t parent_id =
+        program_state_entry(program, cpu, STATE_QUIET + reader->buffer)[ENTRY_PARENT_ID];
+    const uint64_t owner = id == TALLY_IDLE_ID
+                               ? OWNER_IDLE
+                               : owner_of_entry(reader->counters->context->watch, id, parent_id);
+
+    return add_state_entry(reader, owner, cpu, STATE_QUIET);
+}
+
 static int add_failures(const struct buffer_reader *reader, uint32_t cpu)
 {
     const struct bpf_counters *counters = reader->counters;
@@ -145,7 +159,8 @@ static int add_failures(const struct buffer_reader *reader, uint32_t cpu)
     }
     snapshot->health.failed_reads += counted->flush_failed;
     counted->flush_failed = false;
-    memset(program_cpu_state(counters->program, cpu)->failed[reader->buffer], 0, TALLY_EVENT_LIMIT);
+    memset(program_state_entry(counters->program, cpu, STATE_FAILED + reader->buffer), 0,
+           counters->config.entry_words * sizeof(uint64_t));
     return 0;
 }
 
@@ -194,6 +209,8 @@ int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct erro
         result = add_state_entry(&reader, OWNER_IDLE, cpu, STATE_IDLE);
         if (result == 0)
             result = add_state_entry(&reader, OWNER_OVERFLOW, cpu, STATE_OVERFLOW);
+        if (result == 0)
+            result = add_quiet_entry(&reader, cpu);
         if (result == 0)
             result = add_failures(&reader, cpu);
         if (result == 0)

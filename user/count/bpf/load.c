@@ -10,6 +10,7 @@
 
 enum {
     PREALLOCATED_ENTRY_LIMIT = 32768,
+    PREALLOCATED_WORD_LIMIT = 128 * PREALLOCATED_ENTRY_LIMIT,
     /* A verifier's log can run to megabytes, and ends with the reason. */
     MESSAGE_TAIL_SHOWN = 4000,
 };
@@ -120,9 +121,10 @@ static void size_maps(const struct tally_program *program)
     struct tally_bpf *skeleton = program->skeleton;
     struct bpf_map *const buffers[] = {skeleton->maps.entries_0, skeleton->maps.entries_1};
     const bool on_demand = can_allocate_in_hook();
-    const uint32_t entries = on_demand
-                                 ? options->max_entries
-                                 : MIN(options->max_entries, (uint32_t)PREALLOCATED_ENTRY_LIMIT);
+    const uint32_t preallocated = MIN(PREALLOCATED_WORD_LIMIT / options->config.entry_words,
+                                      (uint32_t)PREALLOCATED_ENTRY_LIMIT);
+    const uint32_t entries =
+        on_demand ? options->max_entries : MIN(options->max_entries, preallocated);
 
     skeleton->rodata->config.wake_at_entries = entries / 4 + 1;
     for (size_t i = 0; i < LENGTH_OF(buffers); i++) {

@@ -8,7 +8,12 @@
 #include "count/counter_open.h"
 
 enum {
-    ENTRIES_PER_BATCH = 1024,
+    WORDS_PER_BATCH = 8192,
+    /* A batch must hold a whole bucket of the hash map. */
+    SMALLEST_BATCH = 64,
+    /* A busy CPU is done in microseconds, unless PREEMPT_RT has preempted it. */
+    BUSY_TRIES = 1000,
+    BUSY_PAUSE_US = 100,
     /* Bounds one poll, so that a storm of mkdir cannot hold the reader for ever. */
     CGROUP_EVENTS_PER_POLL = 1 << 20,
 };
@@ -37,9 +42,11 @@ static int map_memory(struct tally_program *program, struct error *err)
     if (!program->cgroup_events)
         return error_system(err, errno, "cannot map the buffer for cgroups' names");
     program->event_links = calloc(options->cpu_limit, sizeof(*program->event_links));
-    program->batch_keys = calloc(ENTRIES_PER_BATCH, sizeof(*program->batch_keys));
+    program->batch_size =
+        MAX(WORDS_PER_BATCH / options->config.entry_words, (uint32_t)SMALLEST_BATCH);
+    program->batch_keys = calloc(program->batch_size, sizeof(*program->batch_keys));
     program->batch_entries =
-        calloc(ENTRIES_PER_BATCH, options->config.entry_words * sizeof(uint64_t));
+        calloc(program->batch_size, options->config.entry_words * sizeof(uint64_t));
     return program->event_links && program->batch_keys && program->batch_entries
                ? 0
                : error_no_memory(err);
@@ -75,7 +82,8 @@ static int64_t run_on_cpu(const struct bpf_program *program, uint32_t cpu, uint6
     /* As many as the tracepoint has that shares the program. */
     const uint64_t arguments[] = {0, command, argument, 0};
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments),
-                .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+                .flags = cpu == CPU_ANY ? 0 : BPF_F_TEST_RUN_ON_CPU,
+                .cpu = cpu == CPU_ANY ? 0 : cpu);
 
     if (bpf_prog_test_run_opts(bpf_program__fd(program), &run) < 0)
         return -errno;
@@ -218,7 +226,15 @@ void program_detach_hook(struct tally_program *program)
 int64_t program_control(const struct tally_program *program, uint32_t cpu,
                         enum control_command command, uint64_t argument)
 {
-    return run_on_cpu(program->skeleton->progs.cgtally_control, cpu, command, argument);
+    for (uint32_t i = 0; i < BUSY_TRIES; i++) {
+        const int64_t answer =
+            run_on_cpu(program->skeleton->progs.cgtally_control, cpu, command, argument);
+
+        if (answer != CONTROL_BUSY)
+            return answer;
+        usleep(BUSY_PAUSE_US);
+    }
+    return -EBUSY;
 }
 
 struct cpu_state *program_cpu_state(const struct tally_program *program, uint32_t cpu)
@@ -267,7 +283,7 @@ int program_drain_entries(struct tally_program *program, uint32_t buffer, entry_
     int result = 0;
 
     for (bool first = true; more && result == 0; first = false) {
-        uint32_t count = ENTRIES_PER_BATCH;
+        uint32_t count = program->batch_size;
 
         more = bpf_map_lookup_and_delete_batch(map, first ? NULL : &position, &position,
                                                program->batch_keys, program->batch_entries, &count,

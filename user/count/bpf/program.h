@@ -45,6 +45,7 @@ struct tally_program {
     struct ring_buffer *cgroup_events;
     struct entry_key *batch_keys;
     uint64_t *batch_entries;
+    uint32_t batch_size;
     /* During program_poll_cgroup_events(). */
     cgroup_event_visitor *visit;
     void *visit_context;
@@ -104,7 +105,10 @@ int program_attach_hook(struct tally_program *program, const struct cpu_set *cpu
 void program_forget_cpu(struct tally_program *program, uint32_t cpu);
 void program_detach_hook(struct tally_program *program);
 
-/* Runs a command on a CPU. Returns its answer or a negative errno: -ENXIO if the CPU is offline. */
+/*
+ * Runs a command on a CPU, by an interrupt unless that is ours or CPU_ANY. Returns its answer or a
+ * negative errno: -ENXIO if the CPU is offline.
+ */
 int64_t program_control(const struct tally_program *program, uint32_t cpu,
                         enum control_command command, uint64_t argument);
 

@@ -14,16 +14,29 @@ static bool counts_in_software(const struct counter_key *key)
 }
 
 /* msr reads free-running registers, and so has no counters to run out of. */
+bool counter_can_multiplex(const struct counter_key *key)
+{
+    return !counts_in_software(key) && strcmp(key->pmu, "msr") != 0;
+}
+
 static bool group_can_multiplex(const struct source_context *context, uint32_t leader)
 {
     for (uint32_t i = leader; i < context->options->counter_count; i++) {
-        const struct counter_key *key = &context->options->counters[i].key;
-
         if (source_counts(context, SOURCE_BPF, i) && context->setups[i].leader == leader &&
-            !counts_in_software(key) && strcmp(key->pmu, "msr") != 0)
+            counter_can_multiplex(&context->options->counters[i].key))
             return true;
     }
     return false;
+}
+
+bool counter_is_plain_switches(const struct source_context *context, uint32_t counter)
+{
+    const struct counter_key *key = &context->options->counters[counter].key;
+    const struct counter_setup *setup = &context->setups[counter];
+
+    return source_counts(context, SOURCE_BPF, counter) && key->type == PERF_TYPE_SOFTWARE &&
+           key->config[0] == PERF_COUNT_SW_CONTEXT_SWITCHES && !setup->attr.exclude_kernel &&
+           !group_can_multiplex(context, setup->leader);
 }
 
 static struct counter_layout choose_method(const struct source_context *context,
@@ -33,14 +46,20 @@ static struct counter_layout choose_method(const struct source_context *context,
     const uint32_t leader = context->setups[counter].leader;
     const bool multiplexes = group_can_multiplex(context, leader);
     struct counter_layout layout = {.method = METHOD_HELPER, .times = TIMES_OF_SLICE};
+    /* Intel's driver updates all top-down events when `slots`, their leader, is read. */
+    const bool leader_updates_it =
+        context->options->counters[counter].needs_group && leader != counter;
 
+    if (context->setups[counter].without_event)
+        return (struct counter_layout){.method = METHOD_SWITCHES, .times = TIMES_OF_SLICE};
     if (multiplexes || !abilities.short_cuts)
         layout.times = abilities.read_value ? TIMES_OF_LEADER : TIMES_OF_CPU;
     if (layout.times == TIMES_OF_LEADER && leader == counter)
         layout.method = METHOD_HELPER_WITH_TIMES;
     else if (is_clock(key) && layout.times == TIMES_OF_SLICE)
         layout.method = METHOD_CLOCK;
-    else if (abilities.short_cuts && counts_in_software(key) && !is_clock(key))
+    else if (abilities.short_cuts &&
+             ((counts_in_software(key) && !is_clock(key)) || leader_updates_it))
         layout.method = METHOD_DIRECT;
     return layout;
 }
@@ -68,6 +87,11 @@ void read_methods_assign(const struct source_context *context, struct read_abili
             layouts[i].word = word;
             word += method == METHOD_HELPER_WITH_TIMES ? WORDS_WITH_TIMES : 1;
         }
+    }
+    config->switches_word = events_by_method[METHOD_SWITCHES] ? word++ : 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (layouts[i].method == METHOD_SWITCHES)
+            layouts[i].word = config->switches_word;
     }
     config->direct_events = events_by_method[METHOD_DIRECT];
     config->helper_events = events_by_method[METHOD_HELPER];

@@ -5,10 +5,11 @@
 #include "layout.h"
 
 enum read_method {
-    METHOD_NONE,              /* not counted by BPF */
-    METHOD_CLOCK,             /* cpu-clock and task-clock on a CPU: the slice's own length */
-    METHOD_DIRECT,            /* never multiplexed, and always current in the kernel's event */
-    METHOD_HELPER,            /* needs its PMU's read, but not its own times */
+    METHOD_NONE,     /* not counted by BPF */
+    METHOD_CLOCK,    /* cpu-clock and task-clock on a CPU: the slice's own length */
+    METHOD_SWITCHES, /* context-switches: the run queue's own count, without a perf event */
+    METHOD_DIRECT,   /* a load of perf_event.count, which is current without its PMU's read */
+    METHOD_HELPER,   /* needs its PMU's read, but not its own times */
     METHOD_HELPER_WITH_TIMES, /* leads a group that can be multiplexed */
 };
 
@@ -23,7 +24,7 @@ enum times_method {
 struct counter_layout {
     enum read_method method;
     enum times_method times;
-    uint32_t index; /* among the perf events that BPF reads; unused for METHOD_CLOCK */
+    uint32_t index; /* among the perf events that BPF reads; from METHOD_DIRECT on */
     uint32_t word;  /* in an entry */
 };
 
@@ -31,6 +32,12 @@ struct read_abilities {
     bool short_cuts;
     bool read_value;
 };
+
+/* Whether it takes one of a PMU's few counters. */
+bool counter_can_multiplex(const struct counter_key *key);
+
+/* Whether METHOD_SWITCHES gives what this counter's perf event would. */
+bool counter_is_plain_switches(const struct source_context *context, uint32_t counter);
 
 /* Fills a layout for each of the plan's counters, and the event counts and sizes of `config`. */
 void read_methods_assign(const struct source_context *context, struct read_abilities abilities,
