@@ -46,3 +46,8 @@ test-threads:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/tsan SANITIZE=thread $(BUILD)/tsan/cgtally
 	TSAN_OPTIONS=halt_on_error=1 setarch -R $(BUILD)/tsan/cgtally stat --source bpf --budget 1 \
 		--timeout 200
+
+.PHONY: test-ledger-scale
+test-release: test-ledger-scale
+test-ledger-scale: $(PROGRAM)
+	tests/stress/ledger-scale.sh $(PROGRAM)

@@ -6,7 +6,7 @@ archive=$(realpath "$1")
 cd "$(dirname "$0")/../user"
 
 # A folder may include only itself and those after it.
-layers="cli serve api rules output record view probe count plan model cgroup metric event tables machine base include"
+layers="cli serve api rules usage output record view probe count plan model cgroup metric event tables machine base include"
 status=0
 
 complain() {

@@ -36,15 +36,16 @@ static bool steers_terminal(uint32_t code)
     return control || layout;
 }
 
-static bool reads_as_escape(const uint8_t *text)
+/* The byte that `text` would read as, if it begins like one of our escapes; otherwise -1. */
+static int escaped_byte(const uint8_t *text)
 {
     if (text[0] != '\\' || text[1] != 'x' || !isxdigit(text[2]) || !isxdigit(text[3]))
-        return false;
+        return -1;
 
     const char digits[] = {(char)text[2], (char)text[3], '\0'};
-    const uint64_t byte = strtoull(digits, NULL, 16);
+    const int byte = (int)strtol(digits, NULL, 16);
 
-    return byte < 0x20 || byte >= 0x7f || byte == '\\';
+    return byte < 0x20 || byte >= 0x7f || byte == '\\' ? byte : -1;
 }
 
 size_t escape_into(char *out, size_t size, const char *text, enum escape_mode mode)
@@ -56,7 +57,7 @@ size_t escape_into(char *out, size_t size, const char *text, enum escape_mode mo
     for (const uint8_t *at = (const uint8_t *)text; *at;) {
         uint32_t code;
         const size_t length = decode(at, &code);
-        const bool passes = length > 0 && !reads_as_escape(at) &&
+        const bool passes = length > 0 && escaped_byte(at) < 0 &&
                             !(mode == ESCAPE_FOR_TERMINAL && steers_terminal(code));
         const char escaped[] = {'\\', 'x', hex[*at >> 4], hex[*at & 15]};
         const size_t piece = passes ? length : sizeof(escaped);
@@ -71,4 +72,18 @@ size_t escape_into(char *out, size_t size, const char *text, enum escape_mode mo
     if (size > 0)
         out[written] = '\0';
     return total;
+}
+
+char *escape_undo(char *text)
+{
+    char *out = text;
+
+    for (const char *at = text; *at;) {
+        const int byte = escaped_byte((const uint8_t *)at);
+
+        *out++ = (char)(byte > 0 ? byte : *at);
+        at += byte > 0 ? 4 : 1;
+    }
+    *out = '\0';
+    return text;
 }

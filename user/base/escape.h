@@ -15,3 +15,6 @@ enum escape_mode {
 
 /* Like snprintf: cuts to `size` at a character's end, and returns the length of the whole. */
 size_t escape_into(char *out, size_t size, const char *text, enum escape_mode mode);
+
+/* Gives back the bytes that were escaped, in place, and returns `text`. */
+char *escape_undo(char *text);

@@ -95,3 +95,27 @@ int console_print(struct buffer *text, struct error *err)
 
     return console_write(&console, text, err);
 }
+
+static enum output_format format_of(const struct output_settings *output)
+{
+    if (output->json)
+        return FORMAT_JSON;
+    return output->separator ? FORMAT_CSV : FORMAT_TABLE;
+}
+
+struct writer_options console_writer_options(const struct console *console,
+                                             const struct invocation *invocation)
+{
+    const struct output_settings *output = &invocation->settings.output;
+
+    return (struct writer_options){
+        .format = format_of(output),
+        .fd = console->fd,
+        .destination = console->name,
+        .separator = output->separator,
+        .metric_only = output->metric_only,
+        .columns = console->columns,
+        .colour = console->colour,
+        .log = &invocation->log,
+    };
+}

@@ -6,7 +6,8 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "cli/options/options.h"
+#include "cli/command.h"
+#include "output/writer.h"
 
 struct console {
     int fd;
@@ -31,3 +32,7 @@ int console_close(struct console *console, int result, struct error *err);
 
 /* All three at once, to standard output, for a command that has one thing to say. */
 int console_print(struct buffer *text, struct error *err);
+
+/* What the output options ask of a writer to this console. */
+struct writer_options console_writer_options(const struct console *console,
+                                             const struct invocation *invocation);

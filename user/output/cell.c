@@ -97,18 +97,6 @@ struct cell_text cell_brief(const struct view_column *column, const struct view_
     return finish(&cell, at, value);
 }
 
-static char *put_grouped(char *at, const char *number)
-{
-    if (*number == '-')
-        *at++ = *number++;
-    for (size_t left = strspn(number, "0123456789"); left > 0; left--) {
-        *at++ = *number++;
-        if (left > 1 && left % 3 == 1)
-            *at++ = ',';
-    }
-    return stpcpy(at, number);
-}
-
 struct cell_text cell_full(const struct view_column *column, const struct view_value *value)
 {
     const double size = fabs(value->number);
@@ -130,7 +118,7 @@ struct cell_text cell_full(const struct view_column *column, const struct view_v
     else
         end = number_put_fixed(plain, value->number, 2);
     *end = '\0';
-    return finish(&cell, put_grouped(cell.text, plain), value);
+    return finish(&cell, number_put_grouped(cell.text, plain), value);
 }
 
 const char *value_placeholder(const struct view_value *value)

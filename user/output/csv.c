@@ -4,6 +4,7 @@
 #include "output/display.h"
 #include "output/internal.h"
 #include "output/number.h"
+#include "output/text.h"
 
 enum {
     LINE_FIELD_LIMIT = 8, /* those that add_line() writes itself */
@@ -36,8 +37,7 @@ static void add_quoted(struct buffer *out, const char *text, const char *separat
     buffer_add_char(out, '"');
 }
 
-/* Control characters are escaped, so that a record is always one line. */
-static void add_text(struct buffer *out, const struct page *page, const char *raw)
+void csv_add_text(struct buffer *out, const char *raw, const char *separator)
 {
     struct buffer escaped = {0};
 
@@ -45,13 +45,13 @@ static void add_text(struct buffer *out, const struct page *page, const char *ra
         buffer_add_escaped(&escaped, raw, ESCAPE_FOR_TERMINAL);
         raw = buffer_text(&escaped);
     }
-    add_quoted(out, raw, page->options->separator);
+    add_quoted(out, raw, separator);
     buffer_free_scratch(&escaped, out);
 }
 
 static void add_field(struct buffer *out, const struct page *page, const char *raw)
 {
-    add_text(out, page, raw);
+    csv_add_text(out, raw, page->options->separator);
     end_field(out, page);
 }
 
@@ -84,7 +84,7 @@ static void add_name(struct buffer *out, const struct page *page, const struct v
 
     if (column->metric) {
         column_add_title(&name, column, user_only);
-        add_text(out, page, buffer_text(&name));
+        csv_add_text(out, buffer_text(&name), page->options->separator);
     } else {
         column_add_name(&name, column, user_only);
         add_field(out, page, column->unit);
@@ -225,7 +225,7 @@ static void add_metrics(struct buffer *out, const struct page *page,
         end_field(out, page);
     }
     if (shared)
-        add_text(out, page, "shared");
+        csv_add_text(out, "shared", page->options->separator);
     buffer_add_char(out, '\n');
 }
 

@@ -85,6 +85,16 @@ void json_put_labels(struct json_writer *json, const struct cgroup_identity *ide
     json_close(json);
 }
 
+void json_put_identity(struct json_writer *json, const struct cgroup_identity *identity)
+{
+    if (!identity || identity->kind == IDENTITY_UNIT)
+        return;
+    put_identity_field(json, identity, FIELD_RUNTIME);
+    for (enum identity_field field = FIELD_NAME; field <= FIELD_NAMESPACE; field++)
+        put_identity_field(json, identity, field);
+    json_put_labels(json, identity);
+}
+
 static void add_row(struct buffer *out, const struct page *page, const struct view_row *row)
 {
     const double coverage = view_coverage(page->view, row);
@@ -97,12 +107,8 @@ static void add_row(struct buffer *out, const struct page *page, const struct vi
     } else if (row->kind != ROW_HOST) {
         json_put_string(&json, "cgroup", row->name);
     }
-    if (row->kind == ROW_CGROUP && row->identity && row->identity->kind != IDENTITY_UNIT) {
-        put_identity_field(&json, row->identity, FIELD_RUNTIME);
-        for (enum identity_field field = FIELD_NAME; field <= FIELD_NAMESPACE; field++)
-            put_identity_field(&json, row->identity, field);
-        json_put_labels(&json, row->identity);
-    }
+    if (row->kind == ROW_CGROUP)
+        json_put_identity(&json, row->identity);
     if (coverage < 1)
         put_number(&json, "coverage", text, number_put_short(text, coverage));
 }

@@ -49,3 +49,6 @@ struct cgroup_identity;
 
 /* The member "labels", if it has any. */
 void json_put_labels(struct json_writer *json, const struct cgroup_identity *identity);
+
+/* The members that -j has for a cgroup with this identity, which may be NULL. */
+void json_put_identity(struct json_writer *json, const struct cgroup_identity *identity);

@@ -125,3 +125,15 @@ char *number_put_percent(char *out, uint64_t part, uint64_t whole)
 
     return number_put_units(out, MIN(hundredths, 9999), 2);
 }
+
+char *number_put_grouped(char *at, const char *number)
+{
+    if (*number == '-')
+        *at++ = *number++;
+    for (size_t left = strspn(number, "0123456789"); left > 0; left--) {
+        *at++ = *number++;
+        if (left > 1 && left % 3 == 1)
+            *at++ = ',';
+    }
+    return stpcpy(at, number);
+}

@@ -23,3 +23,6 @@ char *number_put_short(char *out, double number);
 
 /* `part` of `whole` in percent with two decimals: "100.00" only for all of it, or for 0 of 0. */
 char *number_put_percent(char *out, uint64_t part, uint64_t whole);
+
+/* A number's text with a comma between its thousands. This one adds a NUL, and may be longer. */
+char *number_put_grouped(char *at, const char *number);

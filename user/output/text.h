@@ -37,6 +37,9 @@ void text_add_spaces(struct buffer *out, size_t count);
 /* Drops the spaces at the end of the line, and adds a newline. */
 void text_end_line(struct buffer *out);
 
+/* One field of CSV. Control characters are escaped, so that a record is always one line. */
+void csv_add_text(struct buffer *out, const char *raw, const char *separator);
+
 /* A small listing whose columns are as wide as their widest cell. */
 
 enum {

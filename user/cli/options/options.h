@@ -131,6 +131,7 @@ extern const struct option_group timing_options;
 /* -j */
 extern const struct option_group json_options;
 /* -x, --metric-only, --summary */
+extern const struct option_group csv_options;
 extern const struct option_group format_options;
 /* -o, --append, --log-fd */
 extern const struct option_group destination_options;

@@ -156,9 +156,14 @@ GROUP(json_options, TITLE_OUTPUT,
     {"json-output", 'j', NULL, "one JSON object per line",
      OPTION_FLAG, OUTPUT(json), .conflicts = "field-separator"});
 
+#define CSV_OPTION                                                                                 \
+    {"field-separator", 'x', "SEP", "CSV with perf's columns; \\t stands for a tab",               \
+     OPTION_CUSTOM, OUTPUT(separator), .parse = parse_separator}
+
+GROUP(csv_options, TITLE_OUTPUT, CSV_OPTION);
+
 GROUP(format_options, TITLE_OUTPUT,
-    {"field-separator", 'x', "SEP", "CSV with perf's columns; \\t stands for a tab",
-     OPTION_CUSTOM, OUTPUT(separator), .parse = parse_separator},
+    CSV_OPTION,
     {"metric-only", 0, NULL, "metrics only, without the counts",
      OPTION_FLAG, .offset = OUTPUT(metric_only)},
     {"summary", 0, NULL, "with -I, end with the totals",

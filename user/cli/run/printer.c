@@ -1,12 +1,5 @@
 #include "cli/run/run.h"
 
-static enum output_format format_of(const struct output_settings *output)
-{
-    if (output->json)
-        return FORMAT_JSON;
-    return output->separator ? FORMAT_CSV : FORMAT_TABLE;
-}
-
 int printer_open(struct printer *printer, const struct invocation *invocation,
                  const struct session *session, const struct printer_options *options,
                  struct error *err)
@@ -14,7 +7,7 @@ int printer_open(struct printer *printer, const struct invocation *invocation,
     const struct output_settings *output = &invocation->settings.output;
     struct view_options view = session_view_options(session);
 
-    view.remainder = format_of(output) == FORMAT_TABLE;
+    view.remainder = !output->json && !output->separator;
     *printer = (struct printer){0};
     if (output->metric_only && session->plan->metric_count == 0)
         return error_input(err, "--metric-only leaves nothing to show; choose metrics with -M");
@@ -27,20 +20,11 @@ int printer_open(struct printer *printer, const struct invocation *invocation,
     if (result < 0)
         return result;
 
-    const struct writer_options writer = {
-        .format = format_of(output),
-        .fd = printer->console.fd,
-        .destination = printer->console.name,
-        .separator = output->separator,
-        .metric_only = output->metric_only,
-        .intervals = options->intervals,
-        .idle = session->options.idle,
-        .columns = printer->console.columns,
-        .colour = printer->console.colour,
-        .subject = options->subject,
-        .log = &invocation->log,
-    };
+    struct writer_options writer = console_writer_options(&printer->console, invocation);
 
+    writer.intervals = options->intervals;
+    writer.idle = session->options.idle;
+    writer.subject = options->subject;
     return writer_new(&printer->writer, &writer, err);
 }
 
