@@ -12,6 +12,7 @@ enum family {
     FAMILY_GAUGE,
     FAMILY_METRIC,
     FAMILY_NESTED,
+    FAMILY_SHARED,
     FAMILY_COUNT,
 };
 
@@ -27,6 +28,8 @@ static const struct prometheus_family families[FAMILY_COUNT] = {
     [FAMILY_GAUGE] = {"container_perf_level",
                       "The latest value of an event that is a level or a constant, not a total."},
     [FAMILY_METRIC] = {"container_perf_metric", "A metric over the last whole window."},
+    [FAMILY_SHARED] = {"cgtally_shared_slice",
+                       "1 if the totals gained or lost a time slice when the kernel hid a switch."},
     [FAMILY_NESTED] =
         {"cgtally_nested_cgroup",
          "1 if the root is not served, and this cgroup is counted in another that is."},
@@ -130,11 +133,20 @@ static double scaling_ratio(const struct view_value *value)
     return value->running < value->enabled ? (double)value->running / (double)value->enabled : 1;
 }
 
+static void add_shared_mark(struct samples *samples)
+{
+    struct buffer *out = &samples->lines[FAMILY_SHARED];
+
+    buffer_printf(out, "%s{%s} 1\n", families[FAMILY_SHARED].name,
+                  buffer_text(&samples->row_labels));
+}
+
 static void add_events(struct samples *samples, const struct view *view, const struct view_row *row,
                        uint32_t aggr)
 {
     const struct view_column *columns = view_shape(view)->columns;
     const bool uncore = row->kind == ROW_HOST;
+    bool shared = false;
 
     view_query(view, (struct view_query){row, aggr, .since = BASELINE_SERIES},
                samples->plan->event_count, samples->values);
@@ -147,6 +159,7 @@ static void add_events(struct samples *samples, const struct view *view, const s
 
         if (samples->column_labels[i].length == 0)
             continue;
+        shared |= value->shared;
         if (counted && !columns[i].additive)
             prometheus_end_count(begin_sample(samples, FAMILY_GAUGE, i), value->count);
         if (counted && columns[i].additive)
@@ -158,6 +171,8 @@ static void add_events(struct samples *samples, const struct view *view, const s
                 begin_sample(samples, uncore ? FAMILY_UNCORE_RATIO : FAMILY_RATIO, i),
                 scaling_ratio(value));
     }
+    if (shared)
+        add_shared_mark(samples);
 }
 
 static void add_metrics(struct samples *samples, const double *numbers)
