@@ -87,6 +87,8 @@ static __always_inline void add_differences_since(struct this_cpu cpu, uint64_t 
     if (config.switches_word)
         advance(entry, last, config.switches_word,
                 LOAD_FIELD(struct rq, cpu.state->run_queue, nr_switches));
+    for (uint64_t i = 0; config.wait_word && i < WAIT_WORDS; i++)
+        advance(entry, last, config.wait_word + i, cpu.state->waits.totals[i]);
 
     for (uint64_t word = direct_end; word < helper_end; word++) {
         const uint64_t index = word - ENTRY_FIRST_EVENT;
@@ -145,6 +147,15 @@ static __always_inline uint64_t *find_entry(uint64_t buffer, const struct entry_
     return entry;
 }
 
+static __always_inline void count_new_element(uint64_t *count, uint32_t wake_at)
+{
+    __sync_fetch_and_add(count, 1);
+    if (*count >= wake_at && !signals.filling) {
+        signals.filling = 1;
+        wake_user_space();
+    }
+}
+
 /*
  * Gives the open slice's owner an entry, if there is room. This and the other slow paths are not
  * static, since the verifier would then read them again for every path that leads there, and that
@@ -166,11 +177,7 @@ __noinline int32_t make_entry(void)
     if (bpf_map_update_elem(buffer ? (void *)&entries_1 : (void *)&entries_0, &key, blank,
                             BPF_NOEXIST))
         return 0;
-    __sync_fetch_and_add(&signals.entries[buffer], 1);
-    if (signals.entries[buffer] >= config.wake_at_entries && !signals.filling) {
-        signals.filling = 1;
-        wake_user_space();
-    }
+    count_new_element(&signals.entries[buffer], config.wake_at_entries);
     return 0;
 }
 

@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "wait_layout.h"
+
 enum {
     TALLY_NAME_SIZE = 256,
 };
@@ -13,7 +15,8 @@ enum {
  * sorted by their read method, and an event's index is its place in that order:
  *
  *   parent id | shared | ns on the CPU | a word for each direct event | one for each helper event |
- *   count, enabled and running for each timed event | context switches, if they are counted
+ *   count, enabled and running for each timed event | context switches, if they are counted |
+ *   the words of enum wait_word, likewise
  */
 enum {
     ENTRY_PARENT_ID,
@@ -29,10 +32,13 @@ struct tally_config {
     uint32_t helper_events; /* by bpf_perf_event_read() */
     uint32_t timed_events;  /* by bpf_perf_event_read_value() */
     uint32_t switches_word; /* for the run queue's own count of switches, or 0 */
+    uint32_t wait_word;     /* the first of enum wait_word, or 0 */
     uint32_t entry_words;
-    uint32_t wake_at_entries;
+    uint32_t wake_at_entries, wake_at_traces;
+    uint32_t arrival_mask;     /* from a pid to its element of `arrivals` */
     int32_t hierarchy_id;      /* 0 for cgroup2 */
     uint8_t sees_every_switch; /* also within a cgroup, and so between the root's tasks and idle */
+    uint8_t traces_waits;      /* keep their causes and their histogram */
     uint8_t times_charges;     /* measure one charge in CHARGE_SAMPLE_PERIOD */
     uint8_t flushes_remotely;  /* all that is counted can be read from another CPU: see quiet.h */
 };
@@ -85,7 +91,8 @@ struct cpu_state {
     uint32_t shared_with_unknown[2]; /* by buffer: any cgroup may have lost a slice */
     struct cpu_statistics statistics;
     uint64_t quiet_owner_id[2]; /* of STATE_QUIET, by buffer */
-    uint64_t words[];           /* the entries of enum state_entry, `entry_words` each */
+    struct cpu_waits waits;
+    uint64_t words[]; /* the entries of enum state_entry, `entry_words` each */
 };
 
 enum state_entry {
@@ -115,8 +122,9 @@ enum control_command {
 };
 
 /* Answers that say that a command was not carried out. */
-#define CONTROL_BUSY         UINT32_MAX       /* try again */
-#define CONTROL_NO_RUN_QUEUE (UINT32_MAX - 1) /* to CONTROL_START, when switches are counted */
+#define CONTROL_BUSY UINT32_MAX /* try again */
+#define CONTROL_NO_RUN_QUEUE                                                                       \
+    (UINT32_MAX - 1) /* to CONTROL_START, when switches or waits are counted */
 
 /* What the `probe` program finds. */
 enum kernel_feature {
@@ -151,6 +159,7 @@ struct cgroup_event {
 struct tally_signals {
     uint64_t lost_cgroup_events;
     uint64_t entries[2]; /* by buffer */
-    uint32_t filling;    /* a buffer has reached `wake_at_entries`; user space clears it */
-    uint32_t moved;      /* a task changed cgroup while it ran elsewhere; user space clears it */
+    uint64_t traces[2];
+    uint32_t filling; /* a buffer has reached `wake_at_entries`; user space clears it */
+    uint32_t moved;   /* a task changed cgroup while it ran elsewhere; user space clears it */
 };

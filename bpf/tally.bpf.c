@@ -4,11 +4,12 @@
 #include "perf_events.h"
 #include "probe.h"
 #include "quiet.h"
+#include "wait.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 static __always_inline void switch_tasks(struct this_cpu cpu, const struct task_struct *previous,
-                                         const struct task_struct *next, bool typed)
+                                         const struct task_struct *next, bool preempted, bool typed)
 {
     if (!cpu.state->counting)
         return;
@@ -19,7 +20,11 @@ static __always_inline void switch_tasks(struct this_cpu cpu, const struct task_
     }
     cpu.state->statistics.switches++;
     detect_missed_switch(cpu.state, previous, NULL);
+    if (typed && counts_waits())
+        count_departure(cpu, previous, preempted);
     hand_over(cpu, next, typed);
+    if (typed && counts_waits())
+        count_arrival(cpu, next);
 }
 
 SEC("tp_btf/sched_switch")
@@ -29,7 +34,7 @@ int32_t cgtally_switch(const uint64_t *arguments)
 
     if (cpu.state)
         switch_tasks(cpu, (const struct task_struct *)arguments[1],
-                     (const struct task_struct *)arguments[2], true);
+                     (const struct task_struct *)arguments[2], arguments[0], true);
     return 0;
 }
 
@@ -42,7 +47,7 @@ int32_t cgtally_event(const void *context)
     if (cpu.state)
         switch_tasks(cpu, current_task(),
                      (const struct task_struct *)LOAD_FIELD(struct rq, cpu.state->run_queue, curr),
-                     false);
+                     false, false);
     return 0;
 }
 
@@ -181,6 +186,8 @@ static __always_inline uint32_t handle_command(uint64_t command, uint64_t argume
     if (starts) {
         cpu.state->run_queue = (uint64_t)run_queue_of(task);
         if (!cpu.state->run_queue && (config.switches_word || !config.sees_every_switch))
+            return CONTROL_NO_RUN_QUEUE;
+        if (config.wait_word && !start_waits(cpu.state))
             return CONTROL_NO_RUN_QUEUE;
         find_events(cpu);
     } else if (cpu.state->counting && (command != CONTROL_RESYNC || config.sees_every_switch)) {

@@ -21,6 +21,7 @@ enum {
     BPF_MAP_TYPE_HASH = 1,
     BPF_MAP_TYPE_ARRAY = 2,
     BPF_MAP_TYPE_PERF_EVENT_ARRAY = 4,
+    BPF_MAP_TYPE_LRU_HASH = 9,
     BPF_MAP_TYPE_RINGBUF = 27,
     BPF_NOEXIST = 1,
     BPF_F_NO_PREALLOC = 1 << 0,
@@ -76,15 +77,33 @@ struct css_set {
 
 struct rq {
     uint64_t nr_switches;
+    uint64_t clock, clock_pelt, lost_idle_time;
     struct task_struct *curr;
 };
 
 struct cfs_rq {
     struct rq *rq;
+    struct task_group *tg;
+    int32_t throttle_count;
+    uint64_t throttled_clock_pelt, throttled_clock_pelt_time;
+    uint64_t throttled_clock_self, throttled_clock_self_time;
 };
 
 struct sched_entity {
     struct cfs_rq *cfs_rq;
+    uint64_t nr_migrations;
+};
+
+struct sched_info {
+    uint64_t pcount, run_delay, last_arrival, last_queued;
+};
+
+struct task_group {
+    struct cgroup_subsys_state css;
+};
+
+struct task_struct___before_5_14 {
+    int64_t state;
 };
 
 struct signal_struct {
@@ -93,7 +112,9 @@ struct signal_struct {
 
 struct task_struct {
     int32_t on_cpu;
+    uint32_t __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
     struct sched_entity se;
+    struct sched_info sched_info;
     int32_t pid;
     struct signal_struct *signal;
     struct css_set *cgroups;

@@ -11,6 +11,13 @@
 enum {
     PREALLOCATED_ENTRY_LIMIT = 32768,
     PREALLOCATED_WORD_LIMIT = 128 * PREALLOCATED_ENTRY_LIMIT,
+    LEAST_TRACES = 1 << 17,
+    /* Of two tasks each. */
+    ARRIVALS_PER_CPU = 1024,
+    LEAST_ARRIVALS = 4096,
+    /* Groups that have been throttled on a CPU. */
+    THROTTLES_PER_CPU = 256,
+    LEAST_THROTTLES = 2048,
     /* A verifier's log can run to megabytes, and ends with the reason. */
     MESSAGE_TAIL_SHOWN = 4000,
 };
@@ -115,6 +122,30 @@ static uint32_t ring_size(uint32_t wanted)
 }
 
 /* Here and below, libbpf's setters fail only once the object is loaded. */
+static void size_wait_maps(const struct tally_program *program, uint32_t entries, bool on_demand)
+{
+    const struct program_options *options = &program->options;
+    struct tally_bpf *skeleton = program->skeleton;
+    struct bpf_map *const buffers[] = {skeleton->maps.traces_0, skeleton->maps.traces_1};
+    const bool traces_waits = options->config.traces_waits;
+    const uint32_t traces = on_demand ? MAX(entries, (uint32_t)LEAST_TRACES) : entries;
+    uint32_t arrivals = options->config.wait_word ? LEAST_ARRIVALS : 1;
+
+    while (arrivals > 1 && arrivals < options->cpu_limit * ARRIVALS_PER_CPU)
+        arrivals *= 2;
+    skeleton->rodata->config.arrival_mask = arrivals - 1;
+    bpf_map__set_max_entries(skeleton->maps.arrivals, arrivals);
+    /* Late, since each early read costs, and a trace that finds no room loses no count. */
+    skeleton->rodata->config.wake_at_traces = traces - traces / 4;
+    for (size_t i = 0; i < LENGTH_OF(buffers); i++) {
+        bpf_map__set_max_entries(buffers[i], traces_waits ? traces : 1);
+        bpf_map__set_map_flags(buffers[i], on_demand && traces_waits ? BPF_F_NO_PREALLOC : 0);
+    }
+    bpf_map__set_max_entries(skeleton->maps.throttles,
+                             traces_waits ? LEAST_THROTTLES + options->cpu_limit * THROTTLES_PER_CPU
+                                          : 1);
+}
+
 static void size_maps(const struct tally_program *program)
 {
     const struct program_options *options = &program->options;
@@ -133,6 +164,7 @@ static void size_maps(const struct tally_program *program)
                                 options->config.entry_words * (uint32_t)sizeof(uint64_t));
         bpf_map__set_map_flags(buffers[i], on_demand ? BPF_F_NO_PREALLOC : 0);
     }
+    size_wait_maps(program, entries, on_demand);
     bpf_map__set_value_size(skeleton->maps.states, (uint32_t)program->state_size);
     bpf_map__set_max_entries(skeleton->maps.states, options->cpu_limit);
     bpf_map__set_max_entries(skeleton->maps.perf_events,

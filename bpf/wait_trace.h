@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Divides a wait among those who held the CPU meanwhile.
+ *
+ * Each CPU keeps its last slices in rings. The first is exact. Each further one has a clock that
+ * ticks more slowly, and keeps only the slices that saw a tick, which then stand for the whole time
+ * since the tick before. So a long wait is sampled evenly, in bounded time, however many switches
+ * it spans. The ticks are 33 us, 262 us, 2 ms, 17 ms and 134 ms apart.
+ */
+#pragma once
+
+#include "charge.h"
+
+enum {
+    RING_TICK_BITS = 12, /* those of a level's tick: these, and RING_TICK_STEP for each level */
+    RING_TICK_STEP = 3,
+    BUCKET_FIRST_BIT = 10, /* waits below a microsecond share the first bucket */
+    BUCKET_STEP_BITS = 2,  /* each doubling has four */
+};
+
+struct trace_buffer {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(key_size, sizeof(struct trace_key));
+    __uint(value_size, sizeof(struct trace_value));
+} traces_0 SEC(".maps"), traces_1 SEC(".maps");
+
+static __always_inline struct cpu_state *state_of(uint32_t cpu)
+{
+    return bpf_map_lookup_elem(&states, &cpu);
+}
+
+static __always_inline uint64_t earlier_of(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static __always_inline uint64_t later_of(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static __always_inline struct trace_value *find_trace(uint64_t buffer, const struct trace_key *key)
+{
+    /* As in find_entry(). */
+    if (buffer == 0)
+        return bpf_map_lookup_elem(&traces_0, key);
+
+    struct trace_value *value = bpf_map_lookup_elem(&traces_1, key);
+
+    barrier_var(value);
+    return value;
+}
+
+/* The victim is the owner of the CPU's open slice. What finds no room shows as unknown. */
+__noinline int32_t add_trace(uint32_t cpu, uint32_t kind, uint64_t subject, uint64_t amount,
+                             uint64_t size)
+{
+    const struct cpu_state *state = state_of(cpu);
+
+    if (!state)
+        return 0;
+
+    const uint64_t buffer = state->buffer & 1;
+    const struct trace_key key = {state->owner_id, subject, cpu, kind};
+    struct trace_value *value = find_trace(buffer, &key);
+
+    if (likely(value)) {
+        value->sum += amount;
+        value->largest = later_of(value->largest, size);
+        return 0;
+    }
+
+    const struct trace_value first = {amount, size};
+
+    if (bpf_map_update_elem(buffer ? (void *)&traces_1 : (void *)&traces_0, &key, &first,
+                            BPF_NOEXIST) == 0)
+        count_new_element(&signals.traces[buffer], config.wake_at_traces);
+    return 0;
+}
+
+static __always_inline void add_cause(uint32_t cpu, uint64_t holder, uint64_t ns)
+{
+    if (holder != TALLY_UNKNOWN_ID)
+        add_trace(cpu, TRACE_CAUSE, holder, ns, 0);
+}
+
+/* Waits of one bucket agree in their three highest bits, as in user/model/waits.c. */
+__noinline int32_t add_to_histogram(uint32_t cpu, uint64_t ns, uint64_t count)
+{
+    uint64_t top = ns >> (BUCKET_FIRST_BIT - BUCKET_STEP_BITS);
+    uint64_t doublings = 0;
+
+    /* Without branches, which would mispredict, and multiply the verifier's paths. */
+#pragma unroll
+    for (uint64_t shift = 32; shift > 0; shift /= 2) {
+        uint64_t negated = -(top >> (shift + BUCKET_STEP_BITS));
+
+        barrier_var(negated);
+
+        const uint64_t step = (negated >> 63) * shift;
+
+        top >>= step;
+        doublings += step;
+    }
+    return add_trace(cpu, TRACE_BUCKET,
+                     ns >> BUCKET_FIRST_BIT ? (doublings << BUCKET_STEP_BITS) + top : 0, count, ns);
+}
+
+/* False if the slice saw none of this level's ticks, and so none of any later level's. */
+static __always_inline bool push_slice(struct cpu_waits *waits, uint32_t level, uint64_t end)
+{
+    uint32_t at = waits->newest[level] % RING_SLICES;
+
+    if (level > 0)
+        end &= UINT64_MAX << (RING_TICK_BITS + level * RING_TICK_STEP);
+    if (end <= waits->rings[level][at].end)
+        return false;
+    if (level == 0 || waits->rings[level][at].owner != waits->holder)
+        waits->newest[level] = at = (at + 1) % RING_SLICES;
+    waits->rings[level][at] = (struct past_slice){waits->holder, end};
+    return true;
+}
+
+/* The CPU passed from the rings' holder to the owner of its open slice, at `end`. */
+__noinline int32_t change_holder(uint32_t cpu, uint64_t end)
+{
+    struct cpu_state *state = state_of(cpu);
+
+    if (!state)
+        return 0;
+#pragma unroll
+    for (uint32_t level = 0; level < RING_LEVELS; level++) {
+        if (!push_slice(&state->waits, level, end))
+            break;
+    }
+    state->waits.holder = state->owner_id;
+    return 0;
+}
+
+/* Takes the walk back through one ring of the CPU `queue`. Returns 1 when it has arrived. */
+__noinline int32_t walk_ring(uint32_t cpu, uint32_t queue, uint32_t level)
+{
+    struct cpu_state *state = state_of(cpu);
+    const struct cpu_state *past = state_of(queue);
+    uint64_t ring = level;
+
+    barrier_var(ring);
+    if (!state || !past || ring >= RING_LEVELS)
+        return 1;
+
+    volatile __typeof__(state->waits.walk) *walk = &state->waits.walk;
+    const uint32_t newest = past->waits.newest[ring];
+
+    for (uint32_t age = 0; age < RING_SLICES; age++) {
+        const struct past_slice slice = past->waits.rings[ring][(newest - age) % RING_SLICES];
+
+        if (slice.end < walk->until) {
+            add_cause(cpu, walk->holder, walk->until - later_of(slice.end, walk->from));
+            if (slice.end <= walk->from)
+                return 1;
+            walk->until = slice.end;
+        }
+        walk->holder = slice.owner;
+    }
+    return 0;
+}
+
+/*
+ * Blames whoever held the CPU `queue` in a span of time. If that is another CPU it may be writing
+ * to its rings, which at worst gives one slice to the wrong holder.
+ */
+__noinline int32_t blame_holders(uint32_t cpu, uint32_t queue, uint64_t from, uint64_t until)
+{
+    struct cpu_state *state = state_of(cpu);
+    const struct cpu_state *past = state_of(queue);
+
+    if (!state || !past || !past->counting || from >= until)
+        return 0;
+    state->waits.walk.from = from;
+    state->waits.walk.until = until;
+    state->waits.walk.holder = past->waits.holder;
+    for (uint32_t level = 0; level < RING_LEVELS; level++) {
+        if (walk_ring(cpu, queue, level))
+            break;
+    }
+    return 0;
+}
