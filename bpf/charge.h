@@ -30,7 +30,11 @@ static __always_inline struct this_cpu find_this_cpu(void)
 
 static __always_inline uint64_t *state_entry(struct cpu_state *state, uint64_t entry)
 {
-    return state->words + entry * config.entry_words;
+    if (__builtin_constant_p(entry))
+        return state->words + entry * config.entry_words;
+    /* Older verifiers keep the bounds of a product only if its constant is the second operand. */
+    __asm__("%0 *= %1" : "+r"(entry) : "r"((uint64_t)config.entry_words));
+    return state->words + entry;
 }
 
 static __always_inline uint64_t perf_events_index(uint32_t cpu, uint64_t index)
