@@ -1,5 +1,7 @@
 #include "count/source_set.h"
 
+#include <string.h>
+
 #include "count/tool/times.h"
 #include "event/key.h"
 
@@ -21,13 +23,16 @@ static void reset_setups(const struct source_context *context, bool with_bpf)
     for (uint32_t i = 0; i < context->options->counter_count; i++) {
         const struct counter *counter = &context->options->counters[i];
         struct counter_setup *setup = &context->setups[i];
-        const bool everywhere = counter->source == SOURCE_TOOL && !tool_counter_is_time(counter);
+        const bool everywhere = counter->traits.scope == SCOPE_GLOBAL;
 
         *setup = (struct counter_setup){
             .source = counter->source == SOURCE_BPF && !with_bpf ? SOURCE_READ : counter->source,
             .leader = counter->leader,
             .split = everywhere ? SPLIT_EVERYWHERE : SPLIT_NONE,
         };
+        if (counter->traits.scope == SCOPE_CGROUP && !tool_counter_is_time(counter) &&
+            context->options->target != TARGET_CGROUPS)
+            strcpy(setup->unsupported, "only cgroups have it; add a cgroup option");
         counter_key_to_attr(&counter->key, &setup->attr);
         setup->attr.pinned = counter->pinned;
         setup->attr.exclusive = counter->exclusive;
@@ -130,7 +135,7 @@ int source_set_open(struct source_set *set, struct source_context *context, stru
                    "%s is only a subtree of the machine's cgroups: / stands for that subtree",
                    context->watch->mount.path);
     }
-    result = add_source(set, cgroup_times_open, context, err);
+    result = add_source(set, cgroup_files_open, context, err);
     /* BPF is listening by now, so no birth falls between the scan and its cgroup events. */
     return result < 0 ? result : cgroup_watch_scan(context->watch, 0, err);
 }

@@ -33,6 +33,23 @@ enum tool_event {
     TOOL_SYSTEM_TSC_FREQ,
     TOOL_CORE_WIDE,
     TOOL_TARGET_CPU,
+    TOOL_CPU_PERIODS,
+    TOOL_THROTTLED_PERIODS,
+    TOOL_THROTTLED_TIME,
+    TOOL_CPU_PRESSURE_SOME,
+    TOOL_CPU_PRESSURE_FULL,
+    TOOL_MEMORY_PRESSURE_SOME,
+    TOOL_MEMORY_PRESSURE_FULL,
+    TOOL_IO_PRESSURE_SOME,
+    TOOL_IO_PRESSURE_FULL,
+    TOOL_MEMORY_CURRENT,
+    TOOL_MEMORY_ANON,
+    TOOL_MEMORY_FILE,
+    TOOL_IO_READ_BYTES,
+    TOOL_IO_WRITE_BYTES,
+    TOOL_IO_READS,
+    TOOL_IO_WRITES,
+    TOOL_PIDS_CURRENT,
 };
 
 /* How a counter's values combine over time. Recordings store the numbers of these three enums. */
@@ -93,6 +110,20 @@ struct counter_key {
     uint32_t breakpoint;     /* bp_type; the address and length are config[1] and config[2] */
     uint64_t config[PMU_CONFIG_WORDS];
 };
+
+/* How a cgroup's count relates to those of the cgroups below it. */
+enum counter_nesting {
+    NESTING_SUM,     /* it holds theirs */
+    NESTING_APART,   /* it is about the cgroup's own limit, and holds none of theirs */
+    NESTING_OVERLAP, /* time in which any of them was stalled: it cannot be added or subtracted */
+};
+
+enum counter_nesting tool_event_nesting(uint64_t tool);
+
+static inline enum counter_nesting counter_key_nesting(const struct counter_key *key)
+{
+    return key->type == COUNTER_TYPE_TOOL ? tool_event_nesting(key->config[0]) : NESTING_SUM;
+}
 
 /*
  * Whether two keys count the same thing, at whatever privilege levels. PMUs are compared by name,

@@ -10,10 +10,21 @@
     {                                                                                              \
         KIND_TOTAL, UNIT_CPU_TIME, SCOPE_CGROUP                                                    \
     }
+/* These are in a cgroup's own files, as cgroup/stat_files.c tells. */
+#define FILE_TOTAL(unit)                                                                           \
+    {                                                                                              \
+        KIND_TOTAL, unit, SCOPE_CGROUP                                                             \
+    }
+#define FILE_GAUGE(unit)                                                                           \
+    {                                                                                              \
+        KIND_GAUGE, unit, SCOPE_CGROUP                                                             \
+    }
+#define PRESSURE FILE_TOTAL(UNIT_TIME), NESTING_OVERLAP
 
 static const struct {
     const char *name, *description;
     struct counter_traits traits;
+    enum counter_nesting nesting;
 } tools[] = {
     [TOOL_DURATION_TIME] = {"duration_time",
                             "Time on the wall clock while counting",
@@ -32,6 +43,38 @@ static const struct {
                               CONSTANT},
     [TOOL_CORE_WIDE] = {"core_wide", "1 if whole cores are being counted", CONSTANT},
     [TOOL_TARGET_CPU] = {"target_cpu", "1 if CPUs are being counted, 0 if tasks are", CONSTANT},
+    [TOOL_CPU_PERIODS] = {"cpu_periods", "Periods of a cgroup's CPU quota in which it had work",
+                          FILE_TOTAL(UNIT_COUNT), NESTING_APART},
+    [TOOL_THROTTLED_PERIODS] = {"throttled_periods",
+                                "Periods in which a cgroup used up its CPU quota",
+                                FILE_TOTAL(UNIT_COUNT), NESTING_APART},
+    [TOOL_THROTTLED_TIME] = {"throttled_time",
+                             "Time held back by a cgroup's quota, summed over CPUs",
+                             FILE_TOTAL(UNIT_TIME), NESTING_APART},
+    [TOOL_CPU_PRESSURE_SOME] = {"cpu_pressure_some", "Time in which some task waited for a CPU",
+                                PRESSURE},
+    [TOOL_CPU_PRESSURE_FULL] = {"cpu_pressure_full",
+                                "Time in which all busy tasks waited for a CPU", PRESSURE},
+    [TOOL_MEMORY_PRESSURE_SOME] = {"memory_pressure_some",
+                                   "Time in which some task was stalled on memory", PRESSURE},
+    [TOOL_MEMORY_PRESSURE_FULL] = {"memory_pressure_full",
+                                   "Time in which all busy tasks were stalled on memory", PRESSURE},
+    [TOOL_IO_PRESSURE_SOME] = {"io_pressure_some", "Time in which some task was stalled on I/O",
+                               PRESSURE},
+    [TOOL_IO_PRESSURE_FULL] = {"io_pressure_full",
+                               "Time in which all busy tasks were stalled on I/O", PRESSURE},
+    [TOOL_MEMORY_CURRENT] = {"memory_current", "Memory that is charged to a cgroup now",
+                             FILE_GAUGE(UNIT_BYTES)},
+    [TOOL_MEMORY_ANON] = {"memory_anon", "A cgroup's anonymous memory now", FILE_GAUGE(UNIT_BYTES)},
+    [TOOL_MEMORY_FILE] = {"memory_file", "A cgroup's page cache now", FILE_GAUGE(UNIT_BYTES)},
+    [TOOL_IO_READ_BYTES] = {"io_read_bytes", "Bytes read from block devices",
+                            FILE_TOTAL(UNIT_BYTES)},
+    [TOOL_IO_WRITE_BYTES] = {"io_write_bytes", "Bytes written to block devices",
+                             FILE_TOTAL(UNIT_BYTES)},
+    [TOOL_IO_READS] = {"io_reads", "Reads from block devices", FILE_TOTAL(UNIT_COUNT)},
+    [TOOL_IO_WRITES] = {"io_writes", "Writes to block devices", FILE_TOTAL(UNIT_COUNT)},
+    [TOOL_PIDS_CURRENT] = {"pids_current", "Threads that are in a cgroup now",
+                           FILE_GAUGE(UNIT_COUNT)},
 };
 
 enum tool_event tool_event_find(const char *name)
@@ -55,6 +98,11 @@ const char *tool_event_description(enum tool_event tool)
 struct counter_traits tool_event_traits(uint64_t tool)
 {
     return tools[tool < LENGTH_OF(tools) ? tool : 0].traits;
+}
+
+enum counter_nesting tool_event_nesting(uint64_t tool)
+{
+    return tools[tool < LENGTH_OF(tools) ? tool : 0].nesting;
 }
 
 uint64_t tool_event_constant(enum tool_event tool, const struct machine *machine,

@@ -108,7 +108,7 @@ static struct graph_node *unknown_literal(struct compiler *compiler, const struc
     const int result = error_input(err, "unknown constant '#%s'", expr->name);
 
     mark(compiler, expr);
-    for (uint64_t tool = TOOL_HAS_PMEM; tool_event_name(tool); tool++)
+    for (uint64_t tool = TOOL_HAS_PMEM; tool_event_is_constant(tool); tool++)
         suggestion_offer(&suggestion, tool_event_name(tool));
     if (strchr(expr->name, '-'))
         error_hint(err, "to subtract from a constant, put a space before the '-'");

@@ -13,7 +13,7 @@ void snapshot_clear(struct snapshot *snapshot)
 {
     snapshot->start_ns = snapshot->end_ns = snapshot->end_wall_ns = 0;
     snapshot->active_ns = snapshot->covered_ns = 0;
-    snapshot->cells.count = snapshot->readings.count = 0;
+    snapshot->cells.count = snapshot->readings.count = snapshot->tasks.count = 0;
     snapshot->health = (struct count_health){0};
 }
 
@@ -35,5 +35,6 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot->counters);
     array_free(&snapshot->cells);
     array_free(&snapshot->readings);
+    array_free(&snapshot->tasks);
     *snapshot = (struct snapshot){0};
 }

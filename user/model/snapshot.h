@@ -32,10 +32,39 @@ struct reading {
     enum reading_state state;
 };
 
+/* Of a SCOPE_CGROUP counter whose file this cgroup lacks: any real reading covers some time. */
+#define READING_OF_MISSING_FILE ((struct reading){.state = READING_OK})
+
+/* How finely counts are divided among tasks. Recordings store these numbers. */
+enum task_split {
+    TASK_SPLIT_NONE,
+    TASK_SPLIT_PROCESS,
+    TASK_SPLIT_THREAD,
+};
+
+enum {
+    TASK_COMM_SIZE = 16,
+};
+
+/* A process or a thread. Its id is used again after it, but never with the same start. */
+struct task_name {
+    uint64_t start_ns;
+    uint32_t id;
+    bool ended;                /* it was seen to exit */
+    char comm[TASK_COMM_SIZE]; /* the latest; raw bytes, ended by a NUL */
+};
+
+struct task {
+    struct task_name process;
+    struct task_name thread; /* zeroes, except under TASK_SPLIT_THREAD */
+};
+
 /* An (owner, cpu) pair may have several cells; they add up. */
 struct cell {
     uint64_t owner; /* the id of a cgroup in the tree, or OWNER_... */
     uint32_t cpu;   /* or CPU_ANY */
+    /* 1 + an index of the snapshot's `tasks`; 0 if that is not asked for, or there was no room. */
+    uint32_t task;
     /*
      * The kernel skipped the hook for a switch, so one slice held this owner's work and another's,
      * and all of it went to one of them. On OWNER_HOST, any cgroup on that CPU may be concerned.
@@ -102,6 +131,8 @@ struct snapshot {
     struct counter_state *counters;
     ARRAY(struct cell) cells;
     ARRAY(struct reading) readings; /* `counter_count` for each cell */
+    enum task_split task_split;
+    ARRAY(struct task) tasks; /* one may be there twice; the later has the later name */
     /* NULL unless split by cgroup. Its `changes` are those since the snapshot before. */
     const struct cgroup_tree *tree;
     struct count_health health;
@@ -110,7 +141,7 @@ struct snapshot {
 /* False when out of memory. */
 bool snapshot_init(struct snapshot *snapshot, uint32_t counter_count);
 
-/* Drops the cells, the times and the health; keeps the counters' states and the memory. */
+/* Drops the cells, tasks, times and health; keeps the counters' states and the memory. */
 void snapshot_clear(struct snapshot *snapshot);
 
 /* Returns the new cell's readings, all absent and valid until the next cell is added, or NULL. */

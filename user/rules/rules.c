@@ -127,6 +127,10 @@ static int read_input(struct rule_set *set, uint32_t index)
         return 0;
     if (tool_event_is_constant(tool))
         return error_input(file->err, "%s differs from host to host", text);
+    if (tool_event_traits(tool).kind == KIND_GAUGE)
+        return error_input(file->err, "%s is a gauge, which has no increase to sum", text);
+    if (tool_event_nesting(tool) == NESTING_OVERLAP)
+        return error_input(file->err, "%s cannot be summed over cgroups", text);
 
     const int result = tool ? 0 : check_event(set, text, &on_core);
 
@@ -292,7 +296,7 @@ static bool write_value(struct rule_set *set)
             continue;
         request.rows = inputs[i].vector = read_back(set, SUMS, "event", set->events[i]);
         /* Tool times are exported in nanoseconds, and are seconds in a formula. */
-        if (request.rows && tool_event_find(set->events[i]))
+        if (request.rows && unit_is_time(tool_event_traits(tool_event_find(set->events[i])).unit))
             inputs[i].vector = arena_printf(&file->arena, "(%s / 1e9)", request.rows);
         if (!inputs[i].vector || !list_event(file, set->events[i]))
             return false;

@@ -5,7 +5,7 @@
  */
 #include <unistd.h>
 
-#include "cgroup/cpu_stat.h"
+#include "cgroup/stat_files.h"
 #include "count/read/target_counters.h"
 
 struct cgroup_source {

@@ -13,7 +13,7 @@
 #include "count/tool/times.h"
 
 /* Of /proc/PID/stat, counted from 1 as in proc(5). */
-enum stat_field {
+enum process_field {
     FIELD_PARENT = 4,
     FIELD_USER = 14,
     FIELD_SYSTEM,

@@ -1,13 +1,15 @@
 /* user_time and system_time, which the scheduler keeps for CPUs, processes and cgroups. */
 #pragma once
 
-#include "cgroup/cpu_stat.h"
+#include "cgroup/stat_files.h"
 #include "count/source.h"
 
 /* Each has a source of its own. `*out` stays NULL if the plan has neither event. */
 int cpu_times_open(struct source **out, struct source_context *context, struct error *err);
 int task_times_open(struct source **out, struct source_context *context, struct error *err);
-int cgroup_times_open(struct source **out, struct source_context *context, struct error *err);
+
+/* These two and all else that is in cgroups' own files. `*out` stays NULL if there is none. */
+int cgroup_files_open(struct source **out, struct source_context *context, struct error *err);
 
 bool tool_counter_is_time(const struct counter *counter);
 
