@@ -274,6 +274,15 @@ Test(usage, the_released_ledger_is_read_without_its_idle_time)
                     "no line has the event 'cycle'");
 }
 
+Test(usage, dates_in_another_zone_mean_the_same_time)
+{
+    struct process *run = run_shell(
+        "sed -E 's/2023-11-14T22:13:([0-9.]+)Z/2023-11-15 03:43:\\1+05:30/g' %s | %s ledger -",
+        RELEASED, CGTALLY);
+
+    cr_assert_str_eq(assert_status(run, 0)->out, ledger(RELEASED)->out);
+}
+
 Test(usage, gaps_are_reported_whether_or_not_a_line_states_them)
 {
     const struct entry web = {2, "/web", NULL, "nginx", 0};

@@ -40,7 +40,7 @@ static int open_source(struct source *source, bool *is_regular, struct error *er
 {
     const int fd = strcmp(source->path, "-") == 0 ? dup(STDIN_FILENO)
                                                   : open(source->path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
+    struct stat status = {0};
     int cause = fd < 0 || fstat(fd, &status) < 0 ? errno : S_ISDIR(status.st_mode) ? EISDIR : 0;
 
     if (cause == 0 && !(source->file = gzdopen(fd, "rb")))
@@ -70,7 +70,7 @@ static bool read_chunk(struct source *source)
     struct buffer *bytes = &source->bytes;
     const size_t kept = MIN(bytes->length - source->at, (size_t)USAGE_LINE_LIMIT + 2);
 
-    if (source->at > 0)
+    if (source->at > 0 && bytes->bytes)
         memmove(bytes->bytes, bytes->bytes + source->at, kept);
     source->at = 0;
     buffer_truncate(bytes, kept);

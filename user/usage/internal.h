@@ -144,7 +144,7 @@ struct usage {
 /* Warns of the first few, and counts all. */
 void usage_report_damage(struct usage *usage, const char *path, uint64_t number, const char *cause);
 
-int runs_add_line(struct usage *usage, const struct line *line, struct run **run,
+int runs_add_line(struct usage *usage, const struct line *line, struct run **out,
                   enum line_order *order, struct error *err);
 int runs_report_gap(struct usage *usage, struct usage_gap gap, struct error *err);
 

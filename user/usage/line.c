@@ -45,20 +45,25 @@ static bool number_of(const struct line_parser *parser, const char *key, uint64_
     return read_count(member(parser->object, key, json_type_int), out);
 }
 
-/* "2023-11-14T22:13:22.250000Z" */
+/* "2023-11-14T22:13:22.250000Z", or another form of RFC 3339 that a log shipper made of it. */
 static bool time_of(struct line_parser *parser, const char *key, uint64_t *out_ns)
 {
     const char *text = text_of(parser, key);
     struct tm date = {0};
     uint64_t fraction_ns = 0, digit_ns = NS_PER_SECOND;
 
-    text = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &date) : NULL;
+    text = text ? strptime(text, "%Y-%m-%d", &date) : NULL;
+    text = text && (*text == 'T' || *text == ' ') ? strptime(text + 1, "%H:%M:%S", &date) : NULL;
     if (!text || date.tm_year < 70 || date.tm_year > 500)
         return false;
     for (text += *text == '.'; *text >= '0' && *text <= '9'; text++)
         fraction_ns += (uint64_t)(*text - '0') * (digit_ns /= 10);
-    *out_ns = (uint64_t)timegm(&date) * NS_PER_SECOND + fraction_ns;
-    return strcmp(text, "Z") == 0;
+    text = strptime(text, "%z", &date);
+
+    const int64_t offset = date.tm_gmtoff, seconds = timegm(&date) - offset;
+
+    *out_ns = (uint64_t)seconds * NS_PER_SECOND + fraction_ns;
+    return text && !*text && seconds >= 0;
 }
 
 static void read_identity(struct line_parser *parser)

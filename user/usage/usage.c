@@ -169,8 +169,8 @@ int usage_add_line(struct usage *usage, const char *text, size_t length, const c
                    uint64_t number, struct error *err)
 {
     const struct line *line = &usage->parser.line;
-    enum line_order order;
-    struct run *run;
+    enum line_order order = ORDER_NEXT;
+    struct run *run = NULL;
     int result = line_parse(&usage->parser, text, length, err);
 
     if (result == -EINVAL) {
