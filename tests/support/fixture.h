@@ -1,6 +1,6 @@
 /*
- * Three made-up seconds on a two-CPU machine, with everything that a recording can hold. The file
- * tests/fixtures/recordings/v1.rec was made from it, so it must not change.
+ * Three made-up seconds on a two-CPU machine, with everything that a recording can hold. The files
+ * in tests/fixtures/recordings were made from it, so it must not change.
  *
  *   counters   {cycles,instructions}, user_time, duration_time, and branches, which is unsupported
  *   second 1   /web: 1000 cycles and 2000 instructions on CPU 0; /db: 1000 and 500 on CPU 1

@@ -70,7 +70,7 @@ Test(library, exports_these_names_and_links_these_libraries)
                                  "cgtally_open_recording@@CGTALLY_0.1\n"
                                  "cgtally_take@@CGTALLY_0.1\n"
                                  "cgtally_wait@@CGTALLY_0.1\n");
-    cr_assert_str_eq(needs->out, "libbpf\nlibcgtally.so.0\nlibjson-c\nlibz\n");
+    cr_assert_str_eq(needs->out, "libbpf\nlibcgtally.so.0\nlibjson-c\nlibz\nlibzstd\n");
 }
 
 Test(library, can_neither_print_nor_exit)

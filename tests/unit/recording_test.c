@@ -5,9 +5,11 @@
 
 #include "base/file.h"
 #include "cgroup/identity.h"
+#include "record/encoder.h"
 #include "record/frame.h"
 #include "record/internal.h"
 #include "support/fixture.h"
+#include "support/process.h"
 #include "support/scratch.h"
 
 #define assert_same(a, b, field) cr_assert_eq((a)->field, (b)->field, #field " differs")
@@ -63,9 +65,33 @@ static void assert_same_tree(const struct cgroup_tree *a, const struct cgroup_tr
     }
 }
 
+/* Cells may come in any order. */
+static bool has_cell(const struct snapshot *in, const struct snapshot *from, size_t index)
+{
+    const struct cell *cell = &from->cells.items[index];
+
+    for (size_t i = 0; i < in->cells.count; i++) {
+        const struct cell *other = &in->cells.items[i];
+        bool same =
+            other->owner == cell->owner && other->cpu == cell->cpu && other->shared == cell->shared;
+
+        for (uint32_t j = 0; same && j < in->counter_count; j++) {
+            const struct reading *a = &snapshot_readings(in, i)[j];
+            const struct reading *b = &snapshot_readings(from, index)[j];
+
+            same = a->state == b->state && a->count == b->count && a->enabled == b->enabled &&
+                   a->running == b->running;
+        }
+        if (same)
+            return true;
+    }
+    return false;
+}
+
 static void assert_same_snapshot(const struct snapshot *a, const struct snapshot *b)
 {
     cr_assert_arr_eq(a, b, offsetof(struct snapshot, counter_count));
+    assert_same(a, b, new_tree);
     cr_assert_arr_eq(&a->health, &b->health, sizeof(a->health));
     for (uint32_t i = 0; i < a->counter_count; i++) {
         assert_same(a, b, counters[i].status);
@@ -74,16 +100,8 @@ static void assert_same_snapshot(const struct snapshot *a, const struct snapshot
         assert_same(a, b, counters[i].value);
     }
     assert_same(a, b, cells.count);
-    for (size_t i = 0; i < a->cells.count; i++) {
-        assert_same(a, b, cells.items[i].owner);
-        assert_same(a, b, cells.items[i].cpu);
-    }
-    for (size_t i = 0; i < a->readings.count; i++) {
-        assert_same(a, b, readings.items[i].state);
-        assert_same(a, b, readings.items[i].count);
-        assert_same(a, b, readings.items[i].enabled);
-        assert_same(a, b, readings.items[i].running);
-    }
+    for (size_t i = 0; i < a->cells.count; i++)
+        cr_assert(has_cell(a, b, i) && has_cell(b, a, i), "cell %zu differs", i);
     if (a->tree)
         assert_same_tree(a->tree, b->tree);
 }
@@ -166,9 +184,10 @@ Test(recording, what_is_written_is_read)
     assert_whole(load(fixture_record(ends)));
 }
 
-Test(recording, a_file_of_version_1_opens_whole)
+Test(recording, a_file_of_each_version_opens_whole)
 {
     assert_whole(load(source_path(FIXTURE_V1_PATH)));
+    assert_whole(load(source_path("tests/fixtures/recordings/v2.rec")));
 }
 
 Test(recording, cut_at_any_byte_it_keeps_every_whole_snapshot)
@@ -238,11 +257,11 @@ Test(recording, a_later_version_and_joined_files_are_refused_by_name)
     struct buffer bytes = {0};
 
     buffer_add_text(&bytes, RECORDING_MAGIC);
-    add_frame(&bytes, FRAME_VERSION, "\0027.1", 5);
+    add_frame(&bytes, FRAME_VERSION, "\0037.1", 5);
 
     struct outcome outcome = read_fixture(bytes.bytes, bytes.length);
 
-    assert_contains(outcome.err.text, "format version 2");
+    assert_contains(outcome.err.text, "format version 3");
     assert_contains(outcome.err.text, "cgtally 7.1");
 
     buffer_truncate(&bytes, 0);
@@ -251,6 +270,43 @@ Test(recording, a_later_version_and_joined_files_are_refused_by_name)
     outcome = read_fixture(bytes.bytes, bytes.length);
     assert_contains(outcome.err.text, "cannot be joined");
     buffer_free(&bytes);
+}
+
+/* The fixture's four snapshots as one. */
+static void add_sum(struct buffer *file, struct fixture *fixture)
+{
+    struct snapshot_sum sum = {.counters = fixture->setup.counters};
+    struct encoder encoder = {0};
+    struct error err;
+
+    cr_assert_eq(encoder_header(&encoder, file, fixture->machine, &fixture->setup, &err), 0);
+    for (uint32_t i = 0; i < FIXTURE_SNAPSHOTS; i++) {
+        fixture_next(fixture);
+        cr_assert_eq(snapshot_sum_add(&sum, &fixture->snapshot, &err), 0);
+    }
+    cr_assert_eq(snapshot_sum_flush(&sum, &encoder, file, &err), 0);
+    cr_assert_eq(encoder_mark(file, true, &err), 0);
+    snapshot_sum_free(&sum);
+    encoder_free(&encoder);
+}
+
+Test(recording, a_sum_reports_the_totals_of_its_snapshots)
+{
+    struct buffer file = {0};
+    struct fixture fixture;
+
+    fixture_begin(&fixture);
+    add_sum(&file, &fixture);
+
+    const char *sum = scratch_write_bytes("sum.rec", file.bytes, file.length);
+    const char *whole = source_path(FIXTURE_V1_PATH);
+
+    cr_assert_str_eq(
+        assert_status(run_cgtally("report", "-j", "-A", "--idle", "--all-cgroups", "-i", sum), 0)
+            ->out,
+        run_cgtally("report", "-j", "-A", "--idle", "--all-cgroups", "-i", whole)->out);
+    buffer_free(&file);
+    fixture_end(&fixture);
 }
 
 static uint64_t random_width(uint64_t *state)
@@ -267,19 +323,32 @@ Test(recording, readings_of_any_width_survive)
     uint64_t seed = 1;
 
     cr_assert(snapshot_init(&written, 131) && snapshot_init(&read, 131));
-    for (uint32_t cpu = CPU_LIMIT - 20; cpu < CPU_LIMIT; cpu++) {
+    written.active_ns = read.active_ns = 77;
+    for (uint32_t cpu = CPU_LIMIT - 1; cpu > CPU_LIMIT - 20; cpu--) {
         struct reading *readings = snapshot_add_cell(&written, OWNER_HOST, cpu);
 
+        snapshot_last_cell(&written)->shared = cpu % 3 == 0;
         for (uint32_t i = 0; i < written.counter_count; i++) {
             const enum reading_state state = random_width(&seed) % 3;
 
             if (state != READING_ABSENT)
                 readings[i] = (struct reading){random_width(&seed), random_width(&seed),
                                                random_width(&seed), state};
+            /* The columns and times that have short forms. */
+            readings[i].count = i % 7 == 1   ? 0
+                                : i % 7 == 2 ? readings[i].count % 9999 * 1000
+                                             : readings[i].count;
+            if (state != READING_ABSENT && i % 5 < 2)
+                readings[i].enabled = readings[i].running = i % 5 ? readings[i].count : 77;
         }
     }
-    snapshot_encode(&payload, &written, true);
-    cr_assert_eq(snapshot_decode(&read, NULL, &payload, &err), 0, "%s", err.text);
+    cells_encode(&payload, &written);
+    buffer_add(&payload, "\x7f\x04news", 6); /* a part of a later release */
+
+    struct cursor in = cursor_over(&payload);
+
+    cr_assert_eq(cells_decode(&read, &in, &err), 0, "%s", err.text);
+    cr_assert(!in.failed && in.left == 0);
     assert_same_snapshot(&read, &written);
     snapshot_free(&written);
     snapshot_free(&read);

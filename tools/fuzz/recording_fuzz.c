@@ -2,7 +2,10 @@
 #include "record/internal.h"
 #include "replay.h"
 
-/* Mends the checksums, which would otherwise keep every change away from the decoders. */
+/*
+ * Mends the checksums, which would otherwise keep every change away from the decoders. For the same
+ * reason, one seed of version 2 is not compressed.
+ */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct buffer file = {0};
@@ -20,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         const size_t start = frame_begin(&file);
 
         buffer_add(&file, header + FRAME_HEADER_SIZE, length);
-        frame_end(&file, start, header[0], &err);
+        frame_end(&file, start, header[0] | (header[2] & 1 ? FRAME_COMPRESSED : 0), &err);
         at += FRAME_HEADER_SIZE + length;
     }
     buffer_add(&file, data + at, size - at);

@@ -2,6 +2,17 @@
 
 #include <string.h>
 
+void count_health_add(struct count_health *sum, const struct count_health *part)
+{
+    sum->switches += part->switches;
+    sum->charges += part->charges;
+    sum->overflow_slices += part->overflow_slices;
+    sum->lost_names += part->lost_names;
+    sum->failed_reads += part->failed_reads;
+    sum->missed_switches += part->missed_switches;
+    sum->overhead_ns += part->overhead_ns;
+}
+
 bool snapshot_init(struct snapshot *snapshot, uint32_t counter_count)
 {
     *snapshot = (struct snapshot){.counter_count = counter_count};
@@ -14,6 +25,7 @@ void snapshot_clear(struct snapshot *snapshot)
     snapshot->start_ns = snapshot->end_ns = snapshot->end_wall_ns = 0;
     snapshot->active_ns = snapshot->covered_ns = 0;
     snapshot->cells.count = snapshot->readings.count = snapshot->tasks.count = 0;
+    snapshot->new_tree = false;
     snapshot->health = (struct count_health){0};
 }
 

@@ -102,6 +102,11 @@ struct counter_state {
     enum counter_status status;
     enum counter_split split;
     bool user_only; /* the kernel's share was refused, so it was opened as :u */
+    /*
+     * Of a SPLIT_SUBTREES total: a cgroup that did not run has no cell, and counts 0. The counter
+     * is enabled all the time, whatever its readings' times say.
+     */
+    bool sparse;
     uint64_t value; /* for SPLIT_EVERYWHERE */
 };
 
@@ -135,8 +140,12 @@ struct snapshot {
     ARRAY(struct task) tasks; /* one may be there twice; the later has the later name */
     /* NULL unless split by cgroup. Its `changes` are those since the snapshot before. */
     const struct cgroup_tree *tree;
+    /* The tree does not go on from the snapshot before, and its ids may now mean other cgroups. */
+    bool new_tree;
     struct count_health health;
 };
+
+void count_health_add(struct count_health *sum, const struct count_health *part);
 
 /* False when out of memory. */
 bool snapshot_init(struct snapshot *snapshot, uint32_t counter_count);

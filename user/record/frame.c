@@ -29,7 +29,7 @@ size_t frame_begin(struct buffer *out)
     return start;
 }
 
-int frame_end(struct buffer *out, size_t start, enum frame_type type, struct error *err)
+int frame_end(struct buffer *out, size_t start, uint32_t type, struct error *err)
 {
     if (out->failed)
         return error_no_memory(err);
@@ -50,7 +50,8 @@ int frame_end(struct buffer *out, size_t start, enum frame_type type, struct err
     return 0;
 }
 
-int frame_read(FILE *file, uint32_t *type, struct buffer *payload, struct error *err)
+static int take_frame(FILE *file, bool skips, uint32_t *type, struct buffer *payload,
+                      struct error *err)
 {
     struct frame_header header;
     int result = read_up_to(payload, file, sizeof(header), err);
@@ -63,15 +64,28 @@ int frame_read(FILE *file, uint32_t *type, struct buffer *payload, struct error 
     if (memcmp(&header, &(struct frame_header){0}, sizeof(header)) == 0)
         return 0;
 
-    const uint32_t length = le32toh(header.length);
+    uint32_t length = le32toh(header.length);
 
     if (header.header_crc != header_checksum(&header) || length > FRAME_SIZE_LIMIT)
         return error_input(err, "the file is damaged: a frame's header is wrong");
+    /* The last byte is read, to see that it is there. */
+    if (skips && length > 1 && fseeko(file, length - 1, SEEK_CUR) == 0)
+        length = 1;
     result = read_up_to(payload, file, length, err);
     if (result < 0 || payload->length < length)
         return result;
-    if (header.payload_crc != checksum(payload->bytes, length))
+    if (!skips && header.payload_crc != checksum(payload->bytes, length))
         return error_input(err, "the file is damaged: a frame's checksum is wrong");
     *type = le32toh(header.type);
     return 0;
+}
+
+int frame_read(FILE *file, uint32_t *type, struct buffer *payload, struct error *err)
+{
+    return take_frame(file, false, type, payload, err);
+}
+
+int frame_skip(FILE *file, uint32_t *type, struct buffer *scratch, struct error *err)
+{
+    return take_frame(file, true, type, scratch, err);
 }

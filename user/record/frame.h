@@ -11,7 +11,7 @@
 #define RECORDING_MAGIC "\211CGT\r\n\032\n"
 
 enum {
-    RECORDING_VERSION = 1,
+    RECORDING_VERSION = 2,
     FRAME_HEADER_SIZE = 16,
     FRAME_SIZE_LIMIT = 1 << 30,
 };
@@ -25,14 +25,20 @@ enum frame_type {
     FRAME_SNAPSHOT,
     FRAME_INTERVAL,
     FRAME_END,
+    FRAME_CELLS,
+    FRAME_LAST_KNOWN = FRAME_CELLS,
+    FRAME_COMPRESSED = 1 << 16, /* added to a type: the payload is one zstd frame */
 };
 
 /* Returns where the frame starts. The payload is what is added to `out` until frame_end(). */
 size_t frame_begin(struct buffer *out);
-int frame_end(struct buffer *out, size_t start, enum frame_type type, struct error *err);
+int frame_end(struct buffer *out, size_t start, uint32_t type, struct error *err);
 
 /* A checksum that does not fit is bad input. */
 int frame_read(FILE *file, uint32_t *type, struct buffer *payload, struct error *err);
+
+/* The same, but it leaves the payload unread and unchecked if the file can seek. */
+int frame_skip(FILE *file, uint32_t *type, struct buffer *scratch, struct error *err);
 
 /* The numbers and texts that files are made of. */
 

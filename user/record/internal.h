@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
+#include "record/encoder.h"
 #include "record/frame.h"
-#include "record/recording.h"
 
 /* What the reader of each kind of file has to do. */
 
@@ -21,7 +21,8 @@ struct reader {
     struct snapshot snapshot;
     struct arena arena;
     bool cut_off;
-    void *state; /* the format's own, zeroed at first */
+    uint64_t skip_before_ns; /* see recording_skip() */
+    void *state;             /* the format's own, zeroed at first */
 };
 
 struct reader_format {
@@ -48,8 +49,11 @@ int setup_decode(struct recording_setup *setup, const struct buffer *payload, st
 
 /* The part of a snapshot's frame that keeps a copy of the cgroup tree up to date. */
 
-/* The tree's changes or, if `whole`, all of it. */
-void tree_encode(struct buffer *out, const struct cgroup_tree *tree, bool whole);
+/* Adds the tree's changes or, if `whole`, all of it. */
+void tree_delta_add(struct tree_delta *delta, const struct cgroup_tree *tree, bool whole);
+
+/* Writes the delta, unless no tree was added to it, and empties it. */
+void tree_delta_flush(struct tree_delta *delta, struct buffer *out);
 
 /* A zeroed copy is empty. */
 struct tree_copy {
@@ -63,14 +67,46 @@ int tree_decode(struct tree_copy *copy, struct cursor *in, struct error *err);
 
 void tree_copy_free(struct tree_copy *copy);
 
-/* The payload of a snapshot's frame. */
+/* The payloads of a snapshot's two frames. In a decoder, nonsense fails the cursor. */
 
-/* The `first` of a file holds the whole tree. */
-void snapshot_encode(struct buffer *out, const struct snapshot *snapshot, bool first);
+/* So that idle, overflow, outside and CPU_ANY, which count down from the top, take one byte. */
+enum {
+    OWNER_BIAS = 3,
+    CPU_BIAS = 1,
+};
+
+/* All of the first frame but the tree. */
+void head_encode(struct buffer *out, const struct snapshot *snapshot);
 
 /*
- * Replaces `snapshot`, which is the one before, with the next. `tree` is NULL unless cgroups were
- * counted.
+ * Replaces `snapshot`, which is the one before, with the next, as yet without cells. `tree` is NULL
+ * unless cgroups were counted.
  */
-int snapshot_decode(struct snapshot *snapshot, struct tree_copy *tree, const struct buffer *payload,
-                    struct error *err);
+int head_decode(struct snapshot *snapshot, struct tree_copy *tree, struct cursor *in,
+                struct error *err);
+
+void cells_encode(struct buffer *out, const struct snapshot *snapshot);
+int cells_decode(struct snapshot *snapshot, struct cursor *in, struct error *err);
+int cells_decode_v1(struct snapshot *snapshot, struct cursor *in, struct error *err);
+
+int cells_take_count(struct cursor *in, const struct snapshot *snapshot, uint32_t *count,
+                     struct error *err);
+bool cells_know_owner(const struct snapshot *snapshot, uint64_t owner);
+
+/* Both frames, with `tree`, which it empties, in place of the snapshot's own. */
+int encode_with_delta(struct encoder *encoder, struct buffer *out, const struct snapshot *snapshot,
+                      struct tree_delta *tree, struct error *err);
+
+/* Something that only some snapshots have, and that a reader which does not know it passes over. */
+struct snapshot_part {
+    /* `order` has the index of each cell, as they are stored. Adding nothing leaves the part out.
+     */
+    void (*put)(struct buffer *out, const struct snapshot *snapshot, const uint32_t *order);
+    /* The cells have been read, in the stored order. False when out of memory. */
+    bool (*take)(struct cursor *in, struct snapshot *snapshot);
+};
+
+void parts_encode(struct buffer *out, const struct snapshot *snapshot, const uint32_t *order);
+
+/* False when out of memory. */
+bool parts_decode(struct cursor *in, struct snapshot *snapshot);

@@ -1,23 +1,61 @@
 /* Reads the files of `cgtally record`. */
 #include <inttypes.h>
+#include <zstd.h>
+#include <zstd_errors.h>
 
 #include "record/internal.h"
 
+enum {
+    UNPACK_CHUNK = 1 << 17,
+};
+
 struct native_state {
-    struct buffer payload;
+    uint64_t version;
+    struct buffer payload, packed;
+    ZSTD_DCtx *zstd;
     struct tree_copy tree;
 };
 
-static int read_known_frame(struct reader *reader, uint32_t *type, struct error *err)
+/* By chunks, so that memory follows what is there and not what the frame claims. */
+static int unpack(struct native_state *state, struct error *err)
+{
+    const struct buffer packed = state->payload;
+    ZSTD_inBuffer in = {packed.bytes, packed.length, 0};
+    struct buffer *payload = &state->payload;
+    size_t left = 1;
+
+    *payload = state->packed;
+    state->packed = packed;
+    state->zstd = state->zstd ? state->zstd : ZSTD_createDCtx();
+    buffer_truncate(payload, 0);
+    while (left != 0) {
+        ZSTD_outBuffer out = {buffer_extend(payload, UNPACK_CHUNK), UNPACK_CHUNK, 0};
+
+        if (!out.dst || !state->zstd)
+            return error_no_memory(err);
+        left = ZSTD_decompressStream(state->zstd, &out, &in);
+        buffer_truncate(payload, payload->length - out.size + out.pos);
+        if (ZSTD_getErrorCode(left) == ZSTD_error_memory_allocation)
+            return error_no_memory(err);
+        if (ZSTD_isError(left) || (left && out.pos < out.size) ||
+            payload->length > FRAME_SIZE_LIMIT)
+            return error_input(err, "the file is damaged: a frame cannot be unpacked");
+    }
+    return 0;
+}
+
+static int read_known_frame(struct reader *reader, bool skips, uint32_t *type, struct error *err)
 {
     struct native_state *state = reader->state;
+    uint32_t stored;
     int result;
 
-    do
-        result = frame_read(reader->file, type, &state->payload, err);
-    while (result == 0 && *type > FRAME_END);
+    do {
+        result = (skips ? frame_skip : frame_read)(reader->file, &stored, &state->payload, err);
+        *type = stored & ~(uint32_t)FRAME_COMPRESSED;
+    } while (result == 0 && *type > FRAME_LAST_KNOWN);
     reader->cut_off = result == 0 && *type == FRAME_NONE;
-    return result;
+    return result == 0 && *type != stored && !skips ? unpack(state, err) : result;
 }
 
 static int refuse_order(struct error *err)
@@ -28,7 +66,7 @@ static int refuse_order(struct error *err)
 static int expect_frame(struct reader *reader, enum frame_type expected, struct error *err)
 {
     uint32_t type;
-    const int result = read_known_frame(reader, &type, err);
+    const int result = read_known_frame(reader, false, &type, err);
 
     if (result < 0)
         return result;
@@ -37,16 +75,17 @@ static int expect_frame(struct reader *reader, enum frame_type expected, struct 
     return type == expected ? 0 : refuse_order(err);
 }
 
-static int check_version(const struct buffer *payload, struct error *err)
+static int check_version(struct native_state *state, struct error *err)
 {
-    struct cursor in = cursor_over(payload);
+    struct cursor in = cursor_over(&state->payload);
     const uint64_t version = take_number(&in);
     const char *writer = take_text(&in);
 
-    if (version == RECORDING_VERSION)
+    state->version = version;
+    if (version >= 1 && version <= RECORDING_VERSION)
         return 0;
     error_set(err, ERROR_INPUT, 0,
-              "the recording has format version %" PRIu64 ", and this cgtally reads version %d",
+              "the recording has format version %" PRIu64 ", and this cgtally reads 1 to %d",
               version, RECORDING_VERSION);
     error_hint(err, "read it with cgtally %.40s, which wrote it, or a later one", writer);
     return -EINVAL;
@@ -58,7 +97,7 @@ static int native_open(struct reader *reader, struct error *err)
     int result = expect_frame(reader, FRAME_VERSION, err);
 
     if (result == 0)
-        result = check_version(payload, err);
+        result = check_version(reader->state, err);
     if (result == 0)
         result = expect_frame(reader, FRAME_MACHINE, err);
     if (result == 0)
@@ -72,19 +111,57 @@ static int native_open(struct reader *reader, struct error *err)
     return result;
 }
 
-static int native_next(struct reader *reader, struct error *err)
+static int step_of(const struct cursor *in, int result, struct error *err)
+{
+    if (result == 0 && in->failed)
+        return error_input(err, "the file is damaged: a snapshot makes no sense");
+    return result < 0 ? result : RECORDING_SNAPSHOT;
+}
+
+static int read_cells(struct reader *reader, struct error *err)
+{
+    const struct native_state *state = reader->state;
+    const bool skips = recording_is_before(&reader->snapshot, reader->skip_before_ns);
+    uint32_t type;
+    const int result = read_known_frame(reader, skips, &type, err);
+    struct cursor in = cursor_over(&state->payload);
+
+    if (result < 0 || reader->cut_off)
+        return result < 0 ? result : RECORDING_END;
+    if (type != FRAME_CELLS)
+        return refuse_order(err);
+    return step_of(&in, skips ? 0 : cells_decode(&reader->snapshot, &in, err), err);
+}
+
+static int read_snapshot(struct reader *reader, struct error *err)
 {
     struct native_state *state = reader->state;
     struct tree_copy *tree = reader->setup.target == TARGET_CGROUPS ? &state->tree : NULL;
+    struct cursor in = cursor_over(&state->payload);
+    const bool new_tree = state->version > 1 && (take_number(&in) & 1);
+
+    if (new_tree)
+        tree_copy_free(&state->tree);
+
+    int result = head_decode(&reader->snapshot, tree, &in, err);
+
+    reader->snapshot.new_tree = new_tree;
+    if (result == 0 && state->version == 1)
+        result = cells_decode_v1(&reader->snapshot, &in, err);
+    result = step_of(&in, result, err);
+    return result < 0 || state->version == 1 ? result : read_cells(reader, err);
+}
+
+static int native_next(struct reader *reader, struct error *err)
+{
     uint32_t type;
-    int result = read_known_frame(reader, &type, err);
+    const int result = read_known_frame(reader, false, &type, err);
 
     if (result < 0)
         return result;
     switch (type) {
     case FRAME_SNAPSHOT:
-        result = snapshot_decode(&reader->snapshot, tree, &state->payload, err);
-        return result < 0 ? result : RECORDING_SNAPSHOT;
+        return read_snapshot(reader, err);
     case FRAME_INTERVAL:
         return RECORDING_INTERVAL;
     case FRAME_END:
@@ -103,6 +180,8 @@ static void native_close(struct reader *reader)
     struct native_state *state = reader->state;
 
     buffer_free(&state->payload);
+    buffer_free(&state->packed);
+    ZSTD_freeDCtx(state->zstd);
     tree_copy_free(&state->tree);
 }
 

@@ -112,6 +112,11 @@ const struct snapshot *recording_snapshot(const struct recording *recording)
     return &recording->reader.snapshot;
 }
 
+void recording_skip(struct recording *recording, uint64_t date_ns)
+{
+    recording->reader.skip_before_ns = date_ns;
+}
+
 static double whole_seconds(const struct recording *recording)
 {
     return (double)(recording->whole_ns - recording->origin_ns) / NS_PER_SECOND;

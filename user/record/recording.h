@@ -58,6 +58,30 @@ const struct snapshot *recording_snapshot(const struct recording *recording);
  */
 int recording_next(struct recording *recording, struct error *err);
 
+/*
+ * From now on, a snapshot that recording_is_before() this date may come without its cells, which
+ * is far quicker.
+ */
+void recording_skip(struct recording *recording, uint64_t date_ns);
+
+/* The date of a snapshot's start. Without dates, as in a perf.data, its time. */
+static inline uint64_t recording_start_date(const struct snapshot *snapshot)
+{
+    return snapshot->end_wall_ns ? snapshot->end_wall_ns - (snapshot->end_ns - snapshot->start_ns)
+                                 : snapshot->start_ns;
+}
+
+static inline uint64_t recording_end_date(const struct snapshot *snapshot)
+{
+    return snapshot->end_wall_ns ? snapshot->end_wall_ns : snapshot->end_ns;
+}
+
+/* A snapshot cannot be split, so it goes by its middle. */
+static inline bool recording_is_before(const struct snapshot *snapshot, uint64_t date_ns)
+{
+    return recording_end_date(snapshot) - (snapshot->end_ns - snapshot->start_ns) / 2 < date_ns;
+}
+
 /* NULL is allowed. */
 void recording_close(struct recording *recording);
 
@@ -67,11 +91,20 @@ void recording_close(struct recording *recording);
  * recorder_free() may follow.
  */
 
+/* A zeroed one is ready. See record/encoder.h. */
+struct encoder {
+    bool plain; /* do not compress */
+    struct ZSTD_CCtx_s *zstd;
+    struct buffer payload;
+};
+
 /* Start as {.fd = fd, .name = name}. The descriptor stays the caller's. */
 struct recorder {
     int fd;
     const char *name; /* for messages */
     uint64_t snapshots, intervals, bytes;
+    bool has_tree;
+    struct encoder encoder;
     struct buffer frames;
 };
 

@@ -69,17 +69,29 @@ static struct entry take_entry(struct cursor *in)
     return entry;
 }
 
-void tree_encode(struct buffer *out, const struct cgroup_tree *tree, bool whole)
+void tree_delta_add(struct tree_delta *delta, const struct cgroup_tree *tree, bool whole)
 {
-    put_number(out, tree->partial);
-    put_number(out, whole ? tree->by_id.count : tree->changes.count);
+    delta->present = true;
+    delta->partial = tree->partial;
+    delta->count += whole ? tree->by_id.count : tree->changes.count;
     if (whole) {
         for (const struct cgroup *at = tree->root; at; at = cgroup_next(tree->root, at))
-            put_cgroup(out, at);
+            put_cgroup(&delta->entries, at);
         return;
     }
     ARRAY_FOR_EACH(change, &tree->changes)
-        put_cgroup(out, *change);
+        put_cgroup(&delta->entries, *change);
+}
+
+void tree_delta_flush(struct tree_delta *delta, struct buffer *out)
+{
+    if (!delta->present)
+        return;
+    put_number(out, delta->partial);
+    put_number(out, delta->count);
+    buffer_add(out, buffer_text(&delta->entries), delta->entries.length);
+    buffer_free_scratch(&delta->entries, out);
+    *delta = (struct tree_delta){0};
 }
 
 static int check_path_bytes(const struct tree_copy *copy, struct error *err)
@@ -189,4 +201,5 @@ void tree_copy_free(struct tree_copy *copy)
 {
     cgroup_tree_free(&copy->tree);
     array_free(&copy->retiring);
+    copy->path_bytes = 0;
 }
