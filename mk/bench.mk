@@ -1,7 +1,8 @@
 # The benchmark, and the perf that it and the differential tests compare with.
 
 # Distributions build perf without BPF counters, so ours comes from their kernel source.
-PEER := build/peer/perf
+PEER := build/peer/perf-7.3
+OLDER_PEER := build/peer/perf-6.12
 PERF ?= $(PEER)
 ROUNDS ?= 11
 BENCH := $(BUILD)/tools/bench/bench
@@ -12,11 +13,18 @@ $(BUILD)/tools/bench/%.o: WARNINGS += -Wno-cast-qual -Wno-missing-field-initiali
 $(BENCH): $(call objects,$(wildcard tools/bench/*.c)) $(ARCHIVE)
 	@$(CC) $(ALL_LDFLAGS) -o $@ $^ $(PROGRAM_LIBS)
 
-$(PEER):
-	tools/build-peer.sh $(@D)
+build/peer/perf-%:
+	tarball=$$(tools/linux-source.sh $(LINUX_SOURCES) $*) && tools/build-peer.sh "$$tarball" $@
 
-.PHONY: peer bench
+.PHONY: peer bench test-older-peer
 peer: $(PEER)
+
+# The comparisons with perf and the tests of the vendors' tables again, with the older of both.
+test-release: test-older-peer
+test-older-peer: $(OLDER_PEER)
+	PERF=$(abspath $<) $(MAKE) TABLES_DIR=build/tables-6.12 TABLES_RELEASE=6.12 \
+		check-tables test-unit
+	PERF=$(abspath $<) $(MAKE) TABLES_DIR=build/tables-6.12 test-live ARGS="--filter '*perf*/*'"
 
 # PARTS narrows it: make bench PARTS="switches scale"
 bench: SHELL := bash

@@ -22,7 +22,7 @@ packages_of() {
         ;;
     # The rest are for `.ci/run` and `make bench`, on Debian 12.
     lint) echo clang-format clang-tidy shellcheck libclang-rt-dev systemd yamllint ;;
-    peer) echo linux-source-6.12 flex bison python3 llvm libelf-dev libtraceevent-dev ;;
+    peer) echo xz-utils flex bison python3 llvm libelf-dev libtraceevent-dev ;;
     guest) echo qemu-system-x86 qemu-system-arm cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
     package) echo dpkg-dev debhelper fakeroot lintian ;;
     # For `make test-release`.
