@@ -62,6 +62,37 @@ Test(selection, a_missing_cgroup_gets_the_nearest_name)
     assert_contains(select_with(rig, "/sys/fs/cgroup/lxc", false), "'/lxc'");
 }
 
+Test(selection, patterns_may_be_written_as_paths_are_printed)
+{
+    struct rig *rig = open_tree();
+
+    rig_cgroup(rig, "/bell\a");
+    cr_assert_str_eq(select_with(rig, "/lxc/a.*", false), "/lxc/aa ");
+    cr_assert_str_eq(select_with(rig, "^/lxc$,/bell\\x07", false), "/lxc /bell\a ");
+    cr_assert_str_eq(select_with(rig, "/bell\\x07", false), "/bell\a ");
+}
+
+Test(selection, a_name_that_exists_is_taken_as_it_is)
+{
+    struct rig *rig = open_tree();
+
+    for (const char *const *path = (const char *const[]){"/c++", "/job[1]", "/job1", "/a,b", "/x[",
+                                                         "/user/getty@tty1\\x2d(2)", NULL};
+         *path; path++) {
+        rig_cgroup(rig, *path);
+        cr_assert_str_eq(select_with(rig, *path + 1, false), textf("%s ", *path));
+    }
+    cr_assert_str_eq(select_with(rig, "job[1]", false), "/job[1] ");
+}
+
+Test(selection, the_pattern_that_is_suggested_works)
+{
+    const struct rig *rig = open_tree();
+
+    assert_contains(select_with(rig, "ssh.service", false), "the pattern '/ssh.service$'");
+    cr_assert_str_eq(select_with(rig, "/ssh.service$", false), "/system.slice/ssh.service ");
+}
+
 Test(selection, bad_and_oversized_lists_are_refused)
 {
     const struct rig *rig = open_tree();

@@ -1,19 +1,14 @@
-/* Which cgroups get a row, and how their counts are combined. It never changes once made. */
+/* Which cgroups get a row, and how their counts are combined. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "base/log.h"
 #include "cgroup/identity.h"
 
-enum {
-    SELECTION_PATTERN_LIMIT = 256,         /* regular expressions; paths have no limit */
-    SELECTION_PATTERN_LENGTH_LIMIT = 1024, /* bytes of one regular expression */
-};
-
-/* All zero selects every cgroup that ran. The selection keeps no pointer to any of this. */
+/* All zero selects every cgroup that ran. The selection keeps no pointer but `log`. */
 struct selection_options {
     const char *const *lists; /* each text of --for-each-cgroup or -G: a list with commas */
     size_t list_count;
@@ -23,6 +18,9 @@ struct selection_options {
     uint32_t depth; /* deeper cgroups get no row; "/" is at 0 */
     bool self;      /* a row leaves out what the rows below it hold */
     const char *by; /* for grouping_parse(), or NULL */
+    /* Told of a pattern that matches nothing: by selection_check(), or else by selection_free(). */
+    const struct log *log;
+    bool awaits_cgroups; /* a command or a recording may bring them, so the check is too early */
 };
 
 struct selection;
@@ -31,7 +29,10 @@ int selection_new(struct selection **out, const struct selection_options *option
                   struct error *err);
 void selection_free(struct selection *selection);
 
-/* Bad input unless each cgroup that was named by its path is in `tree`, living or dead. */
+/*
+ * Bad input unless each cgroup that was named by its path is in `tree`, living or dead. A pattern
+ * that is the name of one in `tree` stands for that one alone from then on.
+ */
 int selection_check(const struct selection *selection, const struct cgroup_tree *tree,
                     struct error *err);
 
