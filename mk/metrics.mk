@@ -2,10 +2,14 @@
 
 BUILTIN_METRICS := $(addprefix metrics/,time.json core.json memory.json kernel.json metricgroups.json)
 
-$(BUILD)/generated/builtin_metrics.inc: $(BUILTIN_METRICS) mk/metrics.mk
+$(BUILD)/generated/builtin_metrics.inc: $(BUILTIN_METRICS)
+# These stand in for what the tables lack, in the order of enum stand_in.
+$(BUILD)/generated/stand_in_metrics.inc: $(addprefix metrics/,topdown-intel.json topdown-arm.json perf-names.json)
+
+$(BUILD)/generated/%_metrics.inc: mk/metrics.mk
 	@mkdir -p $(@D)
-	@for file in $(BUILTIN_METRICS); do \
+	@for file in $(filter %.json,$^); do \
 		echo "{\"$$file\","; sed 's/[\\"]/\\&/g; s/.*/"&\\n"/' $$file || exit; echo '},'; \
 	done >$@
 
-$(BUILD)/user/metric/catalog.o: $(BUILD)/generated/builtin_metrics.inc
+$(BUILD)/user/metric/catalog.o: $(addprefix $(BUILD)/generated/,builtin_metrics.inc stand_in_metrics.inc)

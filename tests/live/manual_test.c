@@ -50,7 +50,7 @@ static const struct {
     const char *typed, *completed;
 } completions[] = {
     {"expl", "explain"},
-    {"stat --interval-c", "stat --interval-count"},
+    {"stat --interval-co", "stat --interval-count"},
     {"stat --hook sch", "stat --hook sched-switch"},
     {"stat --source=re", "stat --source=read"},
     {"stat -e context-sw", "stat -e context-switches"},

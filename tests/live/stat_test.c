@@ -91,7 +91,7 @@ Test(stat, a_command_that_cannot_run_has_no_counts)
 {
     cr_assert_str_eq(assert_status(run_stat("/no/such"), 127)->err,
                      "cgtally: cannot run /no/such: no such file or directory\n");
-    assert_contains(assert_status(run_stat("record", "true"), 127)->err, "'cgtally record'");
+    assert_contains(assert_status(run_stat("probe", "true"), 127)->err, "'cgtally probe'");
     cr_assert_str_eq(assert_status(run_stat("-r", "3", "/dev/null"), 126)->err,
                      "cgtally: cannot run /dev/null: permission denied\n");
 }

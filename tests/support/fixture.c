@@ -33,8 +33,8 @@ enum {
     }
 
 static const struct counter counters[] = {
-    {{"cpu", 0, EXCLUDE_GUEST, 0, {0}}, "cycles", "", 1, SOURCE_BPF, BOTH, CYCLES, .weak = true},
-    {{"cpu", 0, EXCLUDE_GUEST, 0, {1}},
+    {{"cpu", 0, EXCLUDE_GUEST, 0, {0}, 0}, "cycles", "", 1, SOURCE_BPF, BOTH, CYCLES, .weak = true},
+    {{"cpu", 0, EXCLUDE_GUEST, 0, {1}, 0},
      "instructions",
      "",
      1,
@@ -42,7 +42,7 @@ static const struct counter counters[] = {
      BOTH,
      CYCLES,
      .precise = 2},
-    {{"tool", COUNTER_TYPE_TOOL, 0, 0, {TOOL_USER_TIME}},
+    {{"tool", COUNTER_TYPE_TOOL, 0, 0, {TOOL_USER_TIME}, 0},
      "user_time",
      "ns",
      1,
@@ -50,7 +50,7 @@ static const struct counter counters[] = {
      BOTH,
      .leader = USER_TIME,
      .traits = {KIND_TOTAL, UNIT_CPU_TIME, SCOPE_CGROUP}},
-    {{"tool", COUNTER_TYPE_TOOL, 0, 0, {TOOL_DURATION_TIME}},
+    {{"tool", COUNTER_TYPE_TOOL, 0, 0, {TOOL_DURATION_TIME}, 0},
      "duration_time",
      "ns",
      1,
@@ -58,7 +58,7 @@ static const struct counter counters[] = {
      BOTH,
      .leader = DURATION,
      .traits = {KIND_TOTAL, UNIT_TIME, SCOPE_GLOBAL}},
-    {{"cpu", 0, EXCLUDE_GUEST, 0, {4}},
+    {{"cpu", 0, EXCLUDE_GUEST, 0, {4}, 0},
      "branches",
      "k",
      0.001,
@@ -95,8 +95,9 @@ void fixture_begin(struct fixture *fixture)
     for (int32_t cpu = 0; cpu < 2; cpu++) {
         cpu_set_add(&fixture->machine->online, cpu);
         cpu_set_add(&fixture->machine->possible, cpu);
-        cr_assert_eq(
-            machine_set_place(fixture->machine, cpu, (struct cpu_place){cpu, 0, 0, cpu}, &err), 0);
+        cr_assert_eq(machine_set_place(fixture->machine, cpu,
+                                       (struct cpu_place){.socket = cpu, .node = cpu}, &err),
+                     0);
     }
     cr_assert_eq(machine_add_pmu(fixture->machine, "cpu", 4, PMU_CORE, NULL, NULL, &err), 0);
     cr_assert_eq(machine_add_pmu(fixture->machine, "software", 1, PMU_OTHER, NULL, NULL, &err), 0);

@@ -5,6 +5,7 @@
 #include "machine/machine.h"
 #include "metric/catalog.h"
 #include "support/process.h"
+#include "support/vendor_tables.h"
 
 struct rig_options {
     const char *mock;            /* the machine's shape; "virtual" if NULL */
@@ -38,6 +39,3 @@ const char *rig_refusal(struct rig *rig, const char *text);
 /* The names of the list's metrics, or of a metric's inputs, with spaces between. */
 const char *rig_names(const struct rig *rig);
 const char *metric_input_names(const struct metric *metric);
-
-/* The tree that `make tables` fills. Skips the test, as require() does, if it is missing. */
-const char *vendor_tables(void);

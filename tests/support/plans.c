@@ -164,7 +164,7 @@ struct metric_result plan_value_of(const struct plan *plan, const char *metric,
 
     cr_assert_leq(count, plan->counter_count);
     for (size_t i = 0; i < plan->counter_count; i++)
-        values[i] = i < count ? (struct counter_value){PRESENCE_MEASURED, counts[i], 1}
+        values[i] = i < count ? (struct counter_value){PRESENCE_MEASURED, counts[i], 1, 0}
                               : (struct counter_value){.presence = PRESENCE_MISSING};
     return plan_evaluate(plan, present(plan, metric), values, NULL);
 }

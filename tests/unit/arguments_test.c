@@ -1,9 +1,10 @@
+#include <stdio.h>
 #include <string.h>
 #include <wordexp.h>
 
 #include "base/clock.h"
 #include "cli/command.h"
-#include "support/harness.h"
+#include "support/scratch.h"
 
 static struct invocation invocation;
 static struct error err;
@@ -138,24 +139,76 @@ Test(arguments, conflicts_are_named_as_typed)
     assert_refused("stat --containers --pid 1", "--pid cannot be used with --containers");
     assert_refused("stat -o a --log-fd 3", "-o cannot be used with --log-fd");
     assert_refused("stat --interval-count 2", "--interval-count needs --interval-print");
-    assert_refused("stat --append", "--append needs --output");
+    assert_refused("stat --table", "--table needs --repeat");
     accepted("stat -A -A");
 }
 
 Test(arguments, perfs_other_flags_are_refused_by_name)
 {
-    assert_refused("stat --per-thread", "perf's option --per-thread is not supported");
-    assert_refused("stat -ad", "--detailed (-d)");
-    assert_refused("stat --td-level=2", "-M TopdownL1");
-    /* getopt would take these for --tables and --cpuid. */
-    assert_refused("stat --table ls", "perf's option --table is not supported");
+    assert_refused("stat -ab 7", "perf's option --bpf-prog (-b) is not supported");
+    /* getopt would take it for --cpuid. */
     assert_refused("list --cpu 0", "list has no option --cpu");
+}
+
+Test(arguments, a_flag_can_be_taken_back)
+{
+    cr_assert_not(accepted("stat -j --no-json-output -x,")->output.json);
+    cr_assert_not(accepted("stat -i --inherit")->session.no_inherit);
+    cr_assert(accepted("stat -B --no-big-num")->output.style.no_big_num);
+    cr_assert_not(accepted("stat --no-big-num -B")->output.style.no_big_num);
+    assert_refused("stat --no-event", "unknown option --no-event");
+}
+
+Test(arguments, perfs_shorthands_stand_for_metrics)
+{
+    cr_assert_str_eq(accepted("stat --td-level 2 --topdown")->session.metrics.items[0],
+                     "TopdownL2");
+    cr_assert(invocation.settings.output.metric_only);
+    cr_assert_not(accepted("stat --no-metric-only --topdown")->output.metric_only);
+    cr_assert_str_eq(accepted("stat -T")->session.metrics.items[0], "transaction");
+    cr_assert_eq(accepted("stat -dd -d")->session.detail, 3);
+    cr_assert_eq(accepted("stat --per-cache=l2")->session.per_cache, 2);
+    assert_refused("stat --per-cache=L9", "'L9' is not a level");
+    assert_refused("stat --filter 'a == 1' -e cs", "must follow the -e");
+    assert_refused("stat --smi-cost --sysfs /none", "freeze_on_smi");
+}
+
+/* The lists of -e that remain, with a ! in front if -G was warned of. */
+static const char *paired(const char *options)
+{
+    const char *log = scratch_path("log");
+
+    cr_assert_not_null(freopen(log, "w", stderr));
+
+    const struct text_list *events = &accepted(textf("stat %s", options))->session.events;
+
+    fflush(stderr);
+
+    const char *text = strstr(read_text(log), "every event in every cgroup") ? "!" : "";
+
+    for (size_t i = 0; i < events->count; i++)
+        text = textf("%s%s;", text, events->items[i]);
+    return text;
+}
+
+Test(arguments, positional_cgroups_give_perfs_rows_or_a_warning)
+{
+    cr_assert_str_eq(paired("-e x -G a -e y -G a -e x -G b -e y -G b"), "x;y;");
+    cr_assert_str_eq(paired("-e x,y,x,y -G a,a,b,b"), "x,y;");
+    cr_assert_str_eq(paired("-e '{x,p/a=1,b=2/},{x,p/a=1,b=2/}' -G a,a,b,b"), "{x,p/a=1,b=2/};");
+    cr_assert_str_eq(paired("-e x,y,x -G a"), "x,y,x;");
+    cr_assert_str_eq(paired("-e x,y -G a,b"), "!x,y;");
+    cr_assert_str_eq(paired("-e x -G a -e y"), "!x;y;");
+    cr_assert_str_eq(paired("-e x,x -G a,"), "!x;");
+    /* perf refuses these, so they were not written for it. */
+    cr_assert_str_eq(paired("-G a,b -e x,y"), "x,y;");
+    cr_assert_str_eq(paired("-e x,y -G a,b,c"), "x,y;");
 }
 
 Test(arguments, abbreviations_and_slips)
 {
     cr_assert(accepted("stat --json")->output.json);
-    assert_refused("stat --per-", "--per- could be any of --per-core, --per-die");
+    assert_refused("stat --per-", "--per- could be any of --per-core, ");
     assert_refused("stat --contianers", "--containers");
     assert_refused("stat -Z", "unknown option -Z");
     assert_refused("stat -e", "-e needs a value");
@@ -207,7 +260,7 @@ Test(arguments, the_tables_are_consistent)
         for (size_t i = 0; i < set.count; i++) {
             const struct option_spec *spec = set.entries[i].spec;
 
-            cr_assert(spec->kind == OPTION_CUSTOM || !spec->argument == (spec->kind == OPTION_FLAG),
+            cr_assert(spec->kind >= OPTION_CUSTOM || !spec->argument == (spec->kind == OPTION_FLAG),
                       "--%s", spec->name);
             assert_are_options(spec->conflicts);
             assert_are_options(spec->needs);

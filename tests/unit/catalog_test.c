@@ -18,7 +18,8 @@ static const char *tree_with(const char *json)
 
 static double value_of(const struct formula *formula, double first, double second)
 {
-    return formula_evaluate(formula, (struct formula_input[]){{first, 1, 1}, {second, 1, 1}}, NULL);
+    return formula_evaluate(formula, (struct formula_input[]){{first, 1, 1, 0}, {second, 1, 1, 0}},
+                            NULL);
 }
 
 Test(catalog, builtin_metrics_use_only_generic_events)
@@ -125,7 +126,7 @@ Test(catalog, references_and_thresholds)
                                                                                     "migrations",
                                                                                     "") "]");
     const struct metric *metric = rig_select(rig, "outer");
-    struct formula_input inputs[] = {{4, 1, 1}, {3, 1, 1}, {1, 1, 1}};
+    struct formula_input inputs[] = {{4, 1, 1, 0}, {3, 1, 1, 0}, {1, 1, 1, 0}};
 
     cr_assert_str_eq(metric_input_names(metric), "cs faults migrations");
     cr_expect(!metric->inputs[0].own && metric->inputs[1].own && !metric->inputs[2].own);

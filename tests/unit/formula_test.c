@@ -85,7 +85,7 @@ Test(formula, values)
                               : textf("%s%c", text, *at);
 
         const double value = formula_evaluate(&compile_on(NULL, text)->formula,
-                                              &(struct formula_input){1, 1, 1}, NULL);
+                                              &(struct formula_input){1, 1, 1, 0}, NULL);
 
         cr_expect(value == wanted || (isnan(value) && isnan(wanted)), "%s is %g", text, value);
     }
@@ -103,7 +103,8 @@ Test(formula, counts_of_sources_come_with_the_input)
     const struct metric *metric = compile_on(NULL, "100 * source_count(cs) + aggr_nr(cs)");
 
     cr_assert_str_eq(metric_input_names(metric), "cs");
-    cr_assert_eq(formula_evaluate(&metric->formula, &(struct formula_input){9, 4, 2}, NULL), 402);
+    cr_assert_eq(formula_evaluate(&metric->formula, &(struct formula_input){9, 4, 2, 0}, NULL),
+                 402);
 }
 
 Test(formula, errors_mark_the_place)
@@ -188,7 +189,8 @@ Test(formula, machine_constants_follow_the_row)
     for (uint32_t cpu = 0; cpu < 8; cpu++) {
         cpu_set_add(&machine->possible, cpu);
         machine_set_place(machine, cpu,
-                          (struct cpu_place){(int32_t)cpu / 4, 0, (int32_t)cpu % 4, 0}, &err);
+                          (struct cpu_place){.socket = (int32_t)cpu / 4, .core = (int32_t)cpu % 4},
+                          &err);
     }
     machine->online = machine->present = machine->possible;
     cr_assert_eq(machine_finish(machine, &err), 0);
@@ -199,8 +201,10 @@ Test(formula, machine_constants_follow_the_row)
                                    "box=cs / (source_count(cs) * #num_packages)",
                                    "core=cs / (#num_cores / #num_packages * #num_packages)",
                                    "test=cs * (#num_packages > 1)"));
-    const struct formula_extent one_cpu = {1, 1, 1, 1, 1}, one_socket = {4, 4, 4, 1, 1};
-    const struct formula_input whole = {800, 4, 2}, socket = {400, 4, 1}, cpu = {100, 1, 1};
+    const struct formula_extent one_cpu = {1, 1, 1, 1, 1, false, COVER_CORES},
+                                one_socket = {4, 4, 4, 1, 1, false, COVER_CORES};
+    const struct formula_input whole = {800, 4, 2, 0}, socket = {400, 4, 1, 0},
+                               cpu = {100, 1, 1, 0};
 
     rig_select(rig, "cpu,box,core");
     for (size_t i = 0; i < 3; i++) {
@@ -229,7 +233,7 @@ Test(formula, references_do_not_blow_up)
     const struct metric *metric = rig_select(rig, "m60");
 
     cr_assert_eq(metric->formula.step_count, 61);
-    cr_assert_eq(formula_evaluate(&metric->formula, &(struct formula_input){1, 1, 1}, NULL),
+    cr_assert_eq(formula_evaluate(&metric->formula, &(struct formula_input){1, 1, 1, 0}, NULL),
                  0x1p60);
     assert_contains(rig_refusal(rig, "m100"), "nest more than 64 deep");
 }

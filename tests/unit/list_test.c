@@ -39,7 +39,8 @@ Test(list, a_pattern_searches_everything)
                      "  unc_reads                           Reads of memory [uncore_imc[0-1]]\n"
                      "\n"
                      "Metrics\n"
-                     "  read_rate                           UNC_READS / duration_time\n");
+                     "  read_rate                           UNC_READS / duration_time (not per "
+                     "cgroup: it reads uncore counters, which count for a whole socket)\n");
     cr_assert_str_eq(list("tracepoints", "--names", "*:*_w*")->out,
                      "sched:sched_wakeup\nsyscalls:sys_enter_write\n");
     cr_assert_str_eq(list("metrics", "--names", "bw")->out, "read_rate\n");

@@ -292,8 +292,8 @@ Test(plan, a_row_on_one_kind_of_core_uses_that_kind)
     struct counter_value values[5] = {0};
 
     cr_assert_eq(plan_evaluate(plan, plan->metrics, values, NULL).outcome, METRIC_ELSEWHERE);
-    values[2] = (struct counter_value){PRESENCE_MEASURED, 1000, 1};
-    values[3] = (struct counter_value){PRESENCE_MEASURED, 500, 1};
+    values[2] = (struct counter_value){PRESENCE_MEASURED, 1000, 1, 0};
+    values[3] = (struct counter_value){PRESENCE_MEASURED, 500, 1, 0};
     cr_assert_eq(plan_evaluate(plan, plan->metrics, values, NULL).value, 2);
 }
 

@@ -17,8 +17,8 @@ static void read_as_json(const char *text, size_t size)
     struct error err;
 
     for (size_t i = 0; i < LENGTH_OF(kinds); i++)
-        table_read_text(&(struct table_reader){&contents, kinds[i], NULL}, "metricgroups.json",
-                        text, size, &err);
+        table_read_text(&(struct table_reader){&contents, kinds[i], NULL, NULL},
+                        "metricgroups.json", text, size, &err);
     ARRAY_FOR_EACH(event, &contents.events)
         table_event_fits(event, &pmu, &err);
     ARRAY_FOR_EACH(metric, &contents.metrics) {

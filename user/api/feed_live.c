@@ -19,6 +19,7 @@ static int open_collector(struct feed *feed, struct error *err)
         .pids = counts_child ? &feed->child : options->pids.items,
         .pid_count = counts_child ? 1 : options->pids.count,
         .start_at_exec = counts_child,
+        .no_inherit = options->no_inherit,
         .cgroup_root = options->cgroup_root,
         .naming = session_naming(options),
         .wants_cgroup = selection_wants_cgroup,

@@ -11,6 +11,10 @@ static enum aggregation aggregation_of(const struct session_options *options)
         return AGGREGATE_CPU;
     if (options->per_core)
         return AGGREGATE_CORE;
+    if (options->per_cache)
+        return AGGREGATE_CACHE_L1;
+    if (options->per_cluster)
+        return AGGREGATE_CLUSTER;
     if (options->per_die)
         return AGGREGATE_DIE;
     if (options->per_socket)
@@ -122,13 +126,43 @@ static int read_cadvisor_file(struct session *session, struct error *err)
                                 session->options.log, err);
 }
 
+/* The level of --per-cache, from 1. It is 0 if the machine has no such cache, or does not tell. */
+static uint32_t cache_level(const struct session *session)
+{
+    const uint32_t wanted = session->options.per_cache;
+    uint32_t found = 0;
+
+    ARRAY_FOR_EACH(place, &session->machine->places) {
+        for (uint32_t level = found + 1; level <= CACHE_LEVEL_LIMIT; level++) {
+            if (place->caches[level - 1] && (wanted == level || wanted == LAST_CACHE_LEVEL))
+                found = level;
+        }
+    }
+    return found;
+}
+
+static int check_machine(const struct session *session, struct error *err)
+{
+    const struct session_options *options = &session->options;
+    bool has_clusters = false;
+
+    ARRAY_FOR_EACH(place, &session->machine->places)
+        has_clusters |= place->cluster > 0;
+    if (options->per_cluster && !has_clusters)
+        return error_input(err, "--per-cluster: the CPUs' clusters were not recorded");
+    if (options->per_cache && cache_level(session) == 0)
+        return error_input(err, "--per-cache: no such cache is known for these CPUs");
+    return event_limits_check(&options->limits, session->machine, err);
+}
+
 int session_plan_for(struct session *session, enum count_target target,
                      const struct plan_recording *recording, struct error *err)
 {
     const struct session_options *options = &session->options;
     struct cpu_set cpus;
 
-    if (options->cpu_list && read_cpu_list(session, &cpus, err) < 0)
+    if (check_machine(session, err) < 0 ||
+        (options->cpu_list && read_cpu_list(session, &cpus, err) < 0))
         return -EINVAL;
 
     int result = read_cadvisor_file(session, err);
@@ -151,6 +185,12 @@ int session_plan_for(struct session *session, enum count_target target,
         .cpus = options->cpu_list ? &cpus : NULL,
         .no_merge = options->no_merge,
         .hybrid_merge = options->hybrid_merge,
+        .per_cpu = options->per_cpu,
+        .no_thresholds = options->metric_no_threshold,
+        .latency = options->latency,
+        .limits = options->limits,
+        .detail = options->detail,
+        .filters = options->filters,
         .wants_bpf = options->source == SOURCE_WISH_BPF,
         .wants_read = options->source == SOURCE_WISH_READ,
         .metric_no_group = options->metric_no_group,
@@ -202,6 +242,8 @@ struct selection_options session_selection_options(const struct session_options 
         .has_depth = options->has_depth,
         .depth = options->depth,
         .self = options->self,
+        .log = options->log,
+        .awaits_cgroups = options->runs_command || options->input,
         .by = options->by,
     };
 }
@@ -235,11 +277,15 @@ int session_prepare(struct session *session, const struct session_options *optio
 
 struct view_options session_view_options(const struct session *session)
 {
+    const enum aggregation aggregation = aggregation_of(&session->options);
+
     return (struct view_options){
         .plan = session->plan,
         .machine = session->machine,
         .selection = session->selection,
-        .aggregation = aggregation_of(&session->options),
+        .aggregation = aggregation == AGGREGATE_CACHE_L1 ? aggregation + cache_level(session) - 1
+                                                         : aggregation,
+        .unscaled = session->options.no_scale,
     };
 }
 

@@ -29,6 +29,7 @@ struct text_list {
 
 enum {
     PID_LIST_LIMIT = 4096,
+    LAST_CACHE_LEVEL = 255,
 };
 
 struct pid_list {
@@ -50,7 +51,11 @@ struct session_options {
     struct text_list formulas;     /* --metric NAME=FORMULA; these are shown too */
     struct text_list metric_files; /* --metrics-file */
     const char *cadvisor_file;     /* --perf_events_config: more events */
-    bool metric_no_group;
+    const char *const *filters;    /* --filter: for each of `events`, or NULL; may be NULL */
+    struct event_limits limits;
+    uint32_t detail; /* -d */
+    enum latency_statistic latency;
+    bool metric_no_group, metric_no_threshold, no_inherit, no_scale;
 
     /* See session_target(). */
     bool all_cpus;        /* -a */
@@ -67,7 +72,8 @@ struct session_options {
     const char *by; /* for grouping_parse() */
     struct text_list container_labels;
 
-    bool per_cpu, per_core, per_die, per_socket, per_node;
+    bool per_cpu, per_core, per_die, per_socket, per_node, per_cluster;
+    uint32_t per_cache; /* a level, or LAST_CACHE_LEVEL */
     bool no_merge, hybrid_merge;
 
     const char *input; /* a recording to read instead of counting; "-" is standard input */

@@ -33,6 +33,13 @@ struct given_option {
     bool by_letter, on_command_line;
 };
 
+/* One use of an option on the command line. */
+struct typed_option {
+    const struct option_spec *spec;
+    const char *text;
+    bool negated; /* a flag with --no- put in front, or taken away */
+};
+
 /* One use of a command. All of it lives until the command returns. */
 struct invocation {
     const struct command *command;
@@ -45,7 +52,8 @@ struct invocation {
     bool hide_notes; /* they would land among results that a program reads */
     const struct inheritance *inheritance;
     struct arena arena;
-    ARRAY(struct given_option) given;
+    ARRAY(struct given_option) given; /* each once */
+    ARRAY(struct typed_option) typed; /* in their order */
 };
 
 struct command {
@@ -84,7 +92,7 @@ struct option_entry {
 };
 
 enum {
-    OPTION_LIMIT = 96,
+    OPTION_LIMIT = 128,
 };
 
 struct option_set {
@@ -126,5 +134,9 @@ int invocation_start(struct invocation *invocation, const struct command *comman
 /* Takes an option from the command line. `text` must outlive the invocation. */
 int invocation_take(struct invocation *invocation, const struct option_entry *entry, bool by_letter,
                     const char *text, struct error *err);
+
+/* Takes a flag back. */
+int invocation_negate(struct invocation *invocation, const struct option_entry *entry,
+                      struct error *err);
 
 void invocation_end(struct invocation *invocation);

@@ -26,7 +26,7 @@ static void write_log_line(void *context, enum log_level level, const char *text
     const bool minor =
         level == LOG_LEVEL_DEBUG || (level == LOG_LEVEL_NOTE && invocation->hide_notes);
 
-    if (!minor || invocation->settings.verbose)
+    if (!invocation->settings.quiet && (!minor || invocation->settings.verbose))
         fprintf(stderr, "cgtally: %s%s\n", level == LOG_LEVEL_WARNING ? "warning: " : "", text);
 }
 
@@ -86,7 +86,27 @@ int invocation_take(struct invocation *invocation, const struct option_entry *en
 {
     const struct given_option given = {entry->spec, by_letter, .on_command_line = true};
 
+    if (!array_push(&invocation->typed, ((struct typed_option){entry->spec, text, false})))
+        return error_no_memory(err);
     return store(invocation, entry, given, text, err);
+}
+
+int invocation_negate(struct invocation *invocation, const struct option_entry *entry,
+                      struct error *err)
+{
+    char *base = entry->own ? invocation->own : &invocation->settings;
+    size_t kept = 0;
+
+    if (entry->spec->kind == OPTION_FLAG)
+        *(bool *)(base + entry->spec->offset) = false;
+    ARRAY_FOR_EACH(given, &invocation->given) {
+        if (given->spec != entry->spec)
+            invocation->given.items[kept++] = *given;
+    }
+    invocation->given.count = kept;
+    return array_push(&invocation->typed, ((struct typed_option){entry->spec, NULL, true}))
+               ? 0
+               : error_no_memory(err);
 }
 
 static const struct option_entry *find_or_suggest(const struct option_set *set, const char *name,
@@ -172,5 +192,6 @@ int invocation_check(const struct invocation *invocation, struct error *err)
 void invocation_end(struct invocation *invocation)
 {
     array_free(&invocation->given);
+    array_free(&invocation->typed);
     arena_free(&invocation->arena);
 }

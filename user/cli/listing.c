@@ -158,7 +158,8 @@ void listing_add_event(struct listing *listing, const struct inventory_event *ev
     }
 }
 
-static void json_metric(struct buffer *out, const struct metric_definition *metric)
+static void json_metric(struct buffer *out, const struct metric_definition *metric,
+                        enum cgroup_fit fit)
 {
     struct json_writer json = {.out = out};
     struct buffer groups = {0};
@@ -178,17 +179,21 @@ static void json_metric(struct buffer *out, const struct metric_definition *metr
     put_optional(&json, "description", metric->brief);
     put_optional(&json, "details", metric->description);
     json_put_double(&json, "scale", "%.15g", metric->scale);
+    put_optional(&json, "per-cgroup", fit == FIT_UNTRIED ? NULL : cgroup_fit_name(fit));
     json_close(&json);
     buffer_free_scratch(&groups, out);
 }
 
-static void text_metric(struct listing *listing, const struct metric_definition *metric)
+static void text_metric(struct listing *listing, const struct metric_definition *metric,
+                        enum cgroup_fit fit)
 {
     struct buffer text = {0};
 
     buffer_add_text(&text, metric->brief[0] ? metric->brief : metric->formula);
     if (metric->pmu)
         buffer_printf(&text, " [%s]", metric->pmu);
+    if (cgroup_fit_refusal(fit))
+        buffer_printf(&text, " (not per cgroup: %s)", cgroup_fit_refusal(fit));
     add_heading(listing, "Metrics", "");
     add_row(listing, metric->name, "", buffer_text(&text));
     if (strcmp(metric->description, metric->brief) != 0)
@@ -197,18 +202,20 @@ static void text_metric(struct listing *listing, const struct metric_definition 
     add_detail(listing, "threshold: ", metric->threshold);
     add_detail(listing, "unit: ", metric->unit);
     add_detail(listing, "groups: ", metric->groups);
+    add_detail(listing, "per cgroup: ", cgroup_fit_meaning(fit));
     buffer_free_scratch(&text, &listing->out);
 }
 
-void listing_add_metric(struct listing *listing, const struct metric_definition *metric)
+void listing_add_metric(struct listing *listing, const struct metric_definition *metric,
+                        enum cgroup_fit fit)
 {
     if (!is_selected(listing, (const char *const[]){metric->name, metric->groups, NULL}))
         return;
     listing->entry_count++;
     if (listing->form == LISTING_JSON)
-        json_metric(&listing->out, metric);
+        json_metric(&listing->out, metric, fit);
     else if (listing->form == LISTING_TEXT)
-        text_metric(listing, metric);
+        text_metric(listing, metric, fit);
     else
         add_name(listing, metric->name);
 }

@@ -23,7 +23,8 @@ struct listing {
 
 /* Each adds its entries if a pattern selects them. */
 void listing_add_event(struct listing *listing, const struct inventory_event *event);
-void listing_add_metric(struct listing *listing, const struct metric_definition *metric);
+void listing_add_metric(struct listing *listing, const struct metric_definition *metric,
+                        enum cgroup_fit fit);
 void listing_add_group(struct listing *listing, const struct metric_group_description *group,
                        const struct metric_definition *const *metrics, size_t metric_count);
 int listing_add_pmus(struct listing *listing, const struct machine *machine, struct error *err);

@@ -1,7 +1,10 @@
+#include <limits.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/console.h"
@@ -54,10 +57,34 @@ static bool is_spelling(const char *word, const char *name, const char *letter)
            strcmp(word, letter) == 0;
 }
 
+static bool is_on_path(const char *program)
+{
+    const char *folders = getenv("PATH");
+    char path[PATH_MAX];
+
+    for (size_t length; folders && *folders; folders += length + (folders[length] == ':')) {
+        length = strcspn(folders, ":");
+        snprintf(path, sizeof(path), "%.*s/%s", (int)length, folders, program);
+        if (access(path, X_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* perf's spelling of two of our commands, unless stat could run a program of that name. */
+static bool is_stat_subcommand(int argc, char **argv)
+{
+    return argc > 2 && strcmp(argv[1], "stat") == 0 &&
+           (strcmp(argv[2], "record") == 0 || strcmp(argv[2], "report") == 0) &&
+           !is_on_path(argv[2]);
+}
+
 static int dispatch(int argc, char **argv, const struct inheritance *inheritance, struct error *err)
 {
     const bool wants_help = argc < 2 || is_spelling(argv[1], "help", "-h");
 
+    if (is_stat_subcommand(argc, argv))
+        return dispatch(argc - 1, argv + 1, inheritance, err);
     if (wants_help && argc < 3)
         return print_help(NULL, err);
     if (is_spelling(argv[1], "version", "-V"))

@@ -34,6 +34,7 @@ struct collector_options {
     const pid_t *pids;
     size_t pid_count;
     /* They are children that wait to exec: if enabled before that, counting begins at the exec. */
+    bool no_inherit; /* what the tasks start is not counted */
     bool start_at_exec;
 
     /* TARGET_CGROUPS */

@@ -127,7 +127,7 @@ static int open_as(const struct source_context *context, uint32_t counter,
     attr.disabled = leads;
     attr.pinned &= leads;
     attr.exclusive &= leads;
-    attr.inherit = target.kind == PERF_TARGET_THREAD;
+    attr.inherit = target.kind == PERF_TARGET_THREAD && !context->options->no_inherit;
     attr.enable_on_exec =
         leads && target.kind == PERF_TARGET_THREAD && context->options->start_at_exec;
     return open_with_config3(&attr, context->options->counters[counter].key.config[3], target,
@@ -250,6 +250,18 @@ static bool target_is_gone(const struct counter_setup *setup, struct perf_target
            (result == -ENODEV || (target.kind == PERF_TARGET_CGROUP && result == -ENOENT));
 }
 
+static int set_filter(const struct counter *counter, int fd, struct error *err)
+{
+    if (!counter->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, counter->filter) == 0)
+        return 0;
+    if (errno != EINVAL)
+        return error_system(err, errno, "cannot set the filter of %s", counter->name);
+    error_set(err, ERROR_INPUT, 0, "the kernel refuses the filter '%s' for %s", counter->filter,
+              counter->name);
+    error_hint(err, "a tracepoint's fields are in its file 'format', below events/ in tracefs");
+    return -EINVAL;
+}
+
 int counters_open(struct source_context *context, enum counter_source source,
                   struct perf_target target, int *fds, struct error *err)
 {
@@ -272,7 +284,13 @@ int counters_reopen(struct source_context *context, enum counter_source source,
                            : open_first(context, i, target, fds[setup->leader]);
 
         if (fd >= 0) {
+            const int result = set_filter(&context->options->counters[i], fd, err);
+
             fds[i] = fd;
+            if (result < 0) {
+                counters_close(context, fds);
+                return result;
+            }
         } else if (!setup->unsupported[0]) {
             counters_close(context, fds);
             return target_is_gone(setup, target, fd) ? -ESRCH

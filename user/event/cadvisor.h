@@ -20,6 +20,9 @@ int cadvisor_translate(struct buffer *out, struct json_object *document,
                        const struct event_context *context, const struct log *log,
                        struct error *err);
 
+/* Turns a comma list of libpfm's names into one for -e, with the same names. */
+int libpfm_translate(struct buffer *out, const char *names, struct error *err);
+
 /* What an event programs, as libpfm or a custom event gives it. */
 struct raw_event {
     uint32_t type;

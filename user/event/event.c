@@ -2,9 +2,11 @@
 #include "event/event.h"
 
 #include <ctype.h>
+#include <linux/perf_event.h>
 #include <string.h>
 
 #include "event/internal.h"
+#include "tables/match.h"
 
 struct parser {
     struct event_resolver resolver;
@@ -59,6 +61,57 @@ static int read_group(struct parser *parser, struct modifiers *modifiers)
     return modifiers_read(modifiers, &parser->at, true, err);
 }
 
+bool event_limits_admit(const struct event_limits *limits, const char *core_pmu)
+{
+    return !core_pmu || !limits->core_pmu || strcmp(core_pmu, limits->core_pmu) == 0 ||
+           (table_is_hybrid_core(core_pmu) &&
+            strcmp(core_pmu + strlen("cpu_"), limits->core_pmu) == 0);
+}
+
+int event_limits_check(const struct event_limits *limits, const struct machine *machine,
+                       struct error *err)
+{
+    struct pmu_list filtered = {0};
+    bool has_kind = !limits->core_pmu;
+    int result = limits->pmu ? pmu_pattern_match(&filtered, machine, limits->pmu, err) : 0;
+
+    ARRAY_FOR_EACH(pmu, &machine->pmus)
+        has_kind |= (*pmu)->kind == PMU_CORE && event_limits_admit(limits, (*pmu)->name);
+    if (result == 0 && !has_kind)
+        result = error_input(err, "--cputype: this machine has no cores of the kind '%s'",
+                             limits->core_pmu);
+    if (result == 0 && limits->pmu && filtered.count == 0)
+        result = error_input(err, "--pmu-filter: this machine has no PMU '%s'", limits->pmu);
+    array_free(&filtered);
+    return result;
+}
+
+/* What the context does to an event, beyond its own text. */
+static int apply_options(struct event_resolver *resolver, struct event *event)
+{
+    const struct event_context *context = resolver->context;
+    const uint32_t counted = context->limits.all_user     ? EXCLUDE_USER
+                             : context->limits.all_kernel ? EXCLUDE_KERNEL
+                                                          : 0;
+
+    if (context->filter && event->instances[0].key.type != PERF_TYPE_TRACEPOINT)
+        return error_input(resolver->err, "--filter is for tracepoints, and %s is none",
+                           event->name);
+    event->filter = context->filter;
+    for (size_t i = 0; i < event->instance_count; i++) {
+        struct event_instance *instance = &event->instances[i];
+        struct counter_key *key = &instance->key;
+
+        if (context->filter)
+            counter_key_narrow(key, context->filter);
+        /* These PMUs know no privilege levels. */
+        if (counted && event->origin != EVENT_FROM_TOOL && instance->traits.scope != SCOPE_HOST &&
+            strcmp(key->pmu, "msr") != 0)
+            key->exclude = (key->exclude | EXCLUDE_USER | EXCLUDE_KERNEL) & ~counted;
+    }
+    return 0;
+}
+
 static int resolve_members(struct parser *parser, uint32_t group, const struct modifiers *modifiers)
 {
     struct event_resolver *resolver = &parser->resolver;
@@ -75,6 +128,8 @@ static int resolve_members(struct parser *parser, uint32_t group, const struct m
             list->events.items[next].group = group;
             result = modifiers_apply(&list->events.items[next], &member->modifiers, modifiers,
                                      resolver->err);
+            if (result == 0)
+                result = apply_options(resolver, &list->events.items[next]);
         }
     }
     if (result < 0)
@@ -129,6 +184,12 @@ static int parse(struct event_list *list, const struct event_context *context, c
 
     if (strnlen(text, EVENT_TEXT_LIMIT + 1) > EVENT_TEXT_LIMIT)
         return error_input(err, "a list of events may have at most %d bytes", EVENT_TEXT_LIMIT);
+
+    if (!just_one)
+        parser.at = parser.resolver.fault = text =
+            syntax_drop_strays(text, &parser.resolver.scratch);
+    if (!text)
+        return error_no_memory(err);
 
     int result = parse_item(&parser);
 

@@ -40,6 +40,7 @@ struct event_instance {
     struct cpu_set cpus; /* offline ones too; one for each die if the event is per package */
     struct counter_traits traits;
     bool hybrid;      /* its PMU serves only one kind of core */
+    bool confined;    /* a cpu= term narrowed `cpus` */
     bool slots;       /* Intel's slots event, which has to lead those that... */
     bool needs_slots; /* ...are its topdown fractions */
 };
@@ -51,6 +52,7 @@ struct event {
     double scale;
     enum event_origin origin;
     const char *table_name; /* in lower case, for EVENT_FROM_TABLE; else NULL */
+    const char *filter;     /* of a tracepoint, in the kernel's syntax; or NULL */
     struct event_instance *instances;
     size_t instance_count; /* at least 1 */
 
@@ -76,6 +78,20 @@ struct event_list {
     struct arena arena;
 };
 
+/* What options do to every event. All zero does nothing. */
+struct event_limits {
+    const char *core_pmu; /* --cputype: the one kind of core, as "atom" or "cpu_atom" */
+    const char *pmu;      /* --pmu-filter: of an event's several PMUs, only those of this name */
+    bool all_user, all_kernel;
+};
+
+/* Bad input if they name a PMU that the machine lacks. */
+int event_limits_check(const struct event_limits *limits, const struct machine *machine,
+                       struct error *err);
+
+/* Whether --cputype takes this core PMU. NULL stands for every one. */
+bool event_limits_admit(const struct event_limits *limits, const char *core_pmu);
+
 struct event_context {
     const struct machine *machine;
     struct tables *tables; /* NULL for none */
@@ -83,9 +99,14 @@ struct event_context {
     const char *core_pmu;
     /* The metric that asks, whose Compat keeps events off other revisions of its PMU; or NULL. */
     const struct metric_definition *metric;
+    struct event_limits limits;
+    const char *filter; /* for the events, which must then be tracepoints; or NULL */
 };
 
-/* Appends the events of a comma list, or none of them. A tracepoint pattern gives several. */
+/*
+ * Appends the events of a comma list, or none of them. A tracepoint pattern gives several. As in
+ * perf, characters that mean nothing are passed over, such as quotes that a shell did not remove.
+ */
 int event_list_parse(struct event_list *list, const struct event_context *context, const char *text,
                      struct error *err);
 
@@ -95,6 +116,9 @@ int event_list_parse(struct event_list *list, const struct event_context *contex
  */
 int event_list_resolve(struct event_list *list, const struct event_context *context,
                        const char *text, struct error *err);
+
+/* The length of a list's first event or group. `members` gets how many events that has. */
+size_t event_list_item_length(const char *text, size_t *members);
 
 void event_list_free(struct event_list *list);
 

@@ -124,6 +124,9 @@ struct event_syntax {
 /* The length of the name or pattern that starts at `text`. */
 size_t syntax_word_length(const char *text);
 
+/* A list without the characters that mean nothing where they stand. NULL when out of memory. */
+const char *syntax_drop_strays(const char *text, struct arena *arena);
+
 /* Reads one event and leaves `*at` after it, or at the fault. */
 int syntax_read_event(struct event_syntax *syntax, const char **at, struct arena *arena,
                       struct error *err);

@@ -30,7 +30,7 @@ static uint64_t portable_config(const struct counter_key *key)
 bool counter_key_same_event(const struct counter_key *a, const struct counter_key *b)
 {
     return portable_config(a) == portable_config(b) && portable_type(a) == portable_type(b) &&
-           a->breakpoint == b->breakpoint &&
+           a->breakpoint == b->breakpoint && a->narrowing == b->narrowing &&
            memcmp(a->config + 1, b->config + 1, sizeof(a->config) - sizeof(a->config[0])) == 0 &&
            strncmp(a->pmu, b->pmu, sizeof(a->pmu)) == 0;
 }
@@ -44,6 +44,13 @@ static uint64_t mix(uint64_t hash, uint64_t value)
 {
     hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
     return hash ^ hash >> 32;
+}
+
+void counter_key_narrow(struct counter_key *key, const char *text)
+{
+    do
+        key->narrowing = mix(key->narrowing + 1, (uint8_t)*text);
+    while (*text++);
 }
 
 uint64_t counter_key_hash(const struct counter_key *key)

@@ -109,6 +109,7 @@ struct counter_key {
     uint32_t exclude;        /* enum counter_exclude */
     uint32_t breakpoint;     /* bp_type; the address and length are config[1] and config[2] */
     uint64_t config[PMU_CONFIG_WORDS];
+    uint64_t narrowing; /* a hash of its filter and its cpu= terms; 0 without any */
 };
 
 /* How a cgroup's count relates to those of the cgroups below it. */
@@ -134,6 +135,9 @@ bool counter_key_same_event(const struct counter_key *a, const struct counter_ke
 
 /* The same event and the same exclude bits. */
 bool counter_key_equal(const struct counter_key *a, const struct counter_key *b);
+
+/* Makes it the key of another event: the part of its own that `text` describes. */
+void counter_key_narrow(struct counter_key *key, const char *text);
 
 /* Equal for keys of the same event. */
 uint64_t counter_key_hash(const struct counter_key *key);

@@ -1,7 +1,9 @@
 /* Linking libpfm would add 1.5 ms and 2 MB to every start, to relocate tables that few need. */
 #include <dlfcn.h>
+#include <inttypes.h>
 #include <linux/perf_event.h>
 #include <perfmon/pfmlib.h>
+#include <string.h>
 
 #include "event/cadvisor.h"
 
@@ -47,6 +49,35 @@ int libpfm_encode(struct libpfm *libpfm, const char *name, struct raw_event *out
     if (attr.exclude_kernel != attr.exclude_user)
         out->modifiers = attr.exclude_kernel ? "u" : "k";
     return 0;
+}
+
+int libpfm_translate(struct buffer *out, const char *names, struct error *err)
+{
+    struct libpfm libpfm = {0};
+    struct buffer name = {0};
+    int result = 0;
+
+    while (result == 0 && *names) {
+        const size_t length = strcspn(names, "{},");
+        struct raw_event raw;
+
+        buffer_truncate(&name, 0);
+        buffer_add(&name, names, length);
+        if (length == 0)
+            buffer_add_char(out, *names++);
+        else if ((result = libpfm_encode(&libpfm, buffer_text(&name), &raw, err)) < 0)
+            error_prefix(err, "--pfm-events: %s", buffer_text(&name));
+        else
+            buffer_printf(out,
+                          "%" PRIu32 ":%#" PRIx64 "/config1=%#" PRIx64 ",config2=%#" PRIx64
+                          ",name='%s'/%s",
+                          raw.type, raw.config[0], raw.config[1], raw.config[2], buffer_text(&name),
+                          raw.modifiers);
+        names += length;
+    }
+    buffer_free_scratch(&name, out);
+    libpfm_close(&libpfm);
+    return out->failed ? error_no_memory(err) : result;
 }
 
 void libpfm_close(struct libpfm *libpfm)

@@ -3,6 +3,7 @@
 
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "event/event.h"
@@ -17,6 +18,8 @@ struct build {
     struct term_list terms; /* without those that are about the event, not its encoding */
     const char *given_name;
     bool per_core;
+    struct cpu_set cpus; /* of the cpu= terms; empty without any */
+    bool lacks_cpus;     /* they ruled out a PMU */
     bool word_is_pmu;
     struct pmu_list pmus; /* those of the encodings, where the event chose among PMUs */
     ARRAY(struct encoding) encodings;
@@ -28,12 +31,41 @@ static bool is_for_sampling(const char *key)
         "freq",       "time",         "call-graph", "branch_type",     "stack-size",
         "max-stack",  "nr",           "inherit",    "no-inherit",      "overwrite",
         "aux-output", "no-overwrite", "aux-action", "aux-sample-size", "ratio-to-prev",
+        "config4",
     };
 
     for (size_t i = 0; i < LENGTH_OF(keys); i++)
         if (strcmp(key, keys[i]) == 0)
             return true;
     return false;
+}
+
+/* A number, a range, or the name of a PMU whose CPUs are meant. */
+static int read_cpu_term(struct build *build, const struct term *term)
+{
+    const struct pmu *pmu = term->value ? machine_find_pmu(build->machine, term->value) : NULL;
+    struct cpu_set cpus = {0};
+
+    if (pmu)
+        cpus = pmu->cpus;
+    else if (term->is_number && term->number < CPU_LIMIT)
+        cpu_set_add(&cpus, (uint32_t)term->number);
+    else if (term->value && cpu_set_parse(&cpus, term->value) < 0)
+        cpus = (struct cpu_set){0};
+    cpu_set_intersect(&cpus, &build->machine->possible);
+    cpu_set_unite(&build->cpus, &cpus);
+    build->resolver->fault = term->value_at;
+    if (cpu_set_count(&cpus) == 0)
+        return error_input(build->resolver->err,
+                           "the term 'cpu' takes CPUs or a PMU of this machine");
+    return 0;
+}
+
+/* Terms that only perf's own bookkeeping and tracers' drivers look at. */
+static bool is_idle_term(const struct term *term)
+{
+    return strcmp(term->key, "metric-id") == 0 || term->key[0] == '@' ||
+           (strcmp(term->key, "config4") == 0 && term->is_number && term->number == 0);
 }
 
 static int sort_out_terms(struct build *build)
@@ -49,6 +81,8 @@ static int sort_out_terms(struct build *build)
         const bool is_name = strcmp(term->key, "name") == 0;
 
         resolver->fault = term->key_at;
+        if (is_idle_term(term))
+            continue;
         if (is_for_sampling(term->key))
             return error_input(resolver->err, "the term '%s' is for sampling, and cgtally counts",
                                term->key);
@@ -58,18 +92,41 @@ static int sort_out_terms(struct build *build)
             build->given_name = term->value;
         else if (strcmp(term->key, "percore") == 0)
             build->per_core = !term->is_number || term->number != 0;
-        else if (strcmp(term->key, "metric-id") != 0)
+        else if (strcmp(term->key, "cpu") != 0)
             build->terms.items[build->terms.count++] = *term;
+        else if (read_cpu_term(build, term) < 0)
+            return -EINVAL;
     }
     resolver->fault = build->syntax->start;
     return 0;
 }
 
-static int keep_encoding(struct build *build, const struct pmu *pmu,
-                         const struct encoding *encoding)
+/* False if none of the instance's CPUs is left. */
+static bool confine(const struct build *build, struct event_instance *instance)
+{
+    const struct cpu_set all = instance->cpus;
+    char number[16];
+
+    if (cpu_set_count(&build->cpus) == 0 || instance->key.type == COUNTER_TYPE_TOOL)
+        return true;
+    cpu_set_intersect(&instance->cpus, &build->cpus);
+    instance->confined = !cpu_set_equal(&instance->cpus, &all);
+    CPU_SET_FOR_EACH(cpu, &instance->cpus) {
+        snprintf(number, sizeof(number), "%u", cpu);
+        if (instance->confined)
+            counter_key_narrow(&instance->key, number);
+    }
+    return cpu_set_count(&instance->cpus) > 0;
+}
+
+static int keep_encoding(struct build *build, const struct pmu *pmu, struct encoding *encoding)
 {
     struct event_resolver *resolver = build->resolver;
 
+    if (!confine(build, &encoding->instance)) {
+        build->lacks_cpus = true;
+        return 0;
+    }
     if (resolver->list->instance_count + build->encodings.count >= EVENT_INSTANCE_LIMIT)
         return error_input(resolver->err, "these events need more than %d counters",
                            EVENT_INSTANCE_LIMIT);
@@ -89,10 +146,11 @@ static int add_numbers(struct build *build, const struct pmu *pmu, enum event_or
 
 static int add_tool(struct build *build, enum tool_event tool)
 {
-    if (build->terms.count > 0) {
-        build->resolver->fault = build->terms.items[0].key_at;
-        return error_input(build->resolver->err, "a tool event has no term '%s'",
-                           build->terms.items[0].key);
+    for (const struct term *term = build->terms.items;
+         term < build->terms.items + build->terms.count; term++) {
+        build->resolver->fault = term->key_at;
+        if (strcmp(term->key, "period") != 0)
+            return error_input(build->resolver->err, "a tool event has no term '%s'", term->key);
     }
 
     const int result = add_numbers(build, NULL, EVENT_FROM_TOOL, COUNTER_TYPE_TOOL, tool);
@@ -112,8 +170,10 @@ static bool is_left_out(const struct build *build, const struct pmu *pmu)
 {
     const char *wanted = build->resolver->context->core_pmu;
 
-    return wanted && pmu->kind == PMU_CORE && strcmp(pmu->name, wanted) != 0 &&
-           machine_core_pmu_count(build->machine) > 1;
+    if (pmu->kind != PMU_CORE || machine_core_pmu_count(build->machine) < 2)
+        return false;
+    return wanted ? strcmp(pmu->name, wanted) != 0
+                  : !event_limits_admit(&build->resolver->context->limits, pmu->name);
 }
 
 static int add_legacy(struct build *build, uint32_t type, uint64_t config)
@@ -149,6 +209,26 @@ static int drop_other_revisions(const struct build *build, struct pmu_list *pmus
     return 0;
 }
 
+/* An event that has none of the PMUs of --pmu-filter is not about them, and keeps its own. */
+static int apply_pmu_filter(const struct build *build, struct pmu_list *pmus)
+{
+    const char *filter = build->resolver->context->limits.pmu;
+    struct pmu_list wanted = {0};
+    const int result =
+        filter ? pmu_pattern_match(&wanted, build->machine, filter, build->resolver->err) : 0;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < pmus->count; i++) {
+        ARRAY_FOR_EACH(pmu, &wanted) {
+            if (*pmu == pmus->items[i])
+                pmus->items[kept++] = *pmu;
+        }
+    }
+    pmus->count = kept > 0 ? kept : pmus->count;
+    array_free(&wanted);
+    return result;
+}
+
 /* A PMU that cannot take the terms is passed over; if none can, the first one says why. */
 static int add_on_pmus(struct build *build, struct pmu_list *pmus, const struct term *event)
 {
@@ -157,6 +237,8 @@ static int add_on_pmus(struct build *build, struct pmu_list *pmus, const struct 
     struct error later;
     int failure = 0, result = drop_other_revisions(build, pmus);
 
+    if (result == 0)
+        result = apply_pmu_filter(build, pmus);
     for (size_t i = 0; result == 0 && i < pmus->count; i++) {
         struct encoding encoding;
 
@@ -247,7 +329,11 @@ static int add_by_pattern(struct build *build, __typeof__(pmu_pattern_match) *ma
 static int add_tool_term(struct build *build)
 {
     const struct term *term = build->terms.items;
-    const enum tool_event tool = tool_event_find(term->key);
+    /* Up to here the numbers are perf's too. */
+    const bool by_number =
+        strcmp(term->key, "config") == 0 && term->is_number && term->number <= TOOL_TARGET_CPU;
+    const enum tool_event tool =
+        by_number ? (enum tool_event)term->number : tool_event_find(term->key);
 
     build->resolver->fault = term->key_at;
     if (!tool)
@@ -270,7 +356,7 @@ static int add_word(struct build *build)
         result = add_named(build);
     if (result == 0 && build->encodings.count == 0 && syntax->has_slashes)
         result = add_by_pattern(build, pmu_pattern_match_prefix);
-    if (result < 0 || build->encodings.count > 0)
+    if (result < 0 || build->encodings.count > 0 || build->lacks_cpus)
         return result;
     return syntax->has_slashes ? unknown_pmu(build->resolver, syntax->word)
                                : unknown_event(build->resolver, syntax->word);
@@ -283,7 +369,7 @@ static int add_breakpoint(struct build *build)
         syntax->access == HW_BREAKPOINT_X && strcmp(build->machine->arch, "arm64") != 0;
     const int result = add_numbers(build, NULL, EVENT_FROM_BREAKPOINT, PERF_TYPE_BREAKPOINT, 0);
 
-    if (result < 0)
+    if (result < 0 || build->encodings.count == 0)
         return result;
 
     struct counter_key *key = &build->encodings.items[0].instance.key;
@@ -341,6 +427,9 @@ static const char *name_instance(const struct build *build, const struct event *
 /* Moves the encodings into the list, as one event. `text` is the list's own. */
 static int emit(struct build *build, const char *text)
 {
+    if (build->encodings.count == 0)
+        return error_input(build->resolver->err, "its PMU counts on none of the CPUs of 'cpu'");
+
     struct event_list *list = build->resolver->list;
     const struct encoding *first = build->encodings.items;
     struct event event = {

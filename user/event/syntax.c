@@ -19,6 +19,65 @@ size_t syntax_word_length(const char *text)
     return length;
 }
 
+/* From an opening slash to the closing one. */
+static size_t terms_length(const char *text)
+{
+    size_t length = 1;
+
+    for (bool quoted = false; text[length] && (quoted || text[length] != '/'); length++)
+        quoted ^= text[length] == '\'';
+    return length + (text[length] != '\0');
+}
+
+size_t event_list_item_length(const char *text, size_t *members)
+{
+    const char *at = text, *event = text;
+    bool in_group = false;
+
+    for (*members = 1; *at && (*at != ',' || in_group);) {
+        const size_t word = syntax_word_length(at);
+        const bool is_length = strncmp(event, "mem:", 4) == 0 && isdigit((unsigned char)at[1]);
+
+        in_group = *at == '{' || (in_group && *at != '}');
+        *members += *at == ',';
+        event = *at == ',' || *at == '{' ? at + 1 : event;
+        at += word > 0 ? word : *at == '/' && at > event && !is_length ? terms_length(at) : 1;
+    }
+    return (size_t)(at - text);
+}
+
+const char *syntax_drop_strays(const char *text, struct arena *arena)
+{
+    char *const clean = arena_alloc(arena, strlen(text) + 1, 1);
+    char *out = clean;
+    const char *event = clean; /* where the present one starts */
+    bool after_word = false;
+
+    while (clean && *text) {
+        const bool is_length = strncmp(event, "mem:", 4) == 0 && isdigit((unsigned char)text[1]);
+        size_t length = strchr("-.!", *text) ? 0 : syntax_word_length(text);
+
+        if (length > 0 && after_word)
+            *out++ = ' '; /* two words stay two, and so an error */
+        after_word = length > 0 || (after_word && !strchr(",:{}/=", *text));
+        if (strchr(",}", *text) && out > event && out[-1] == ':')
+            out--;
+        if (*text == '/' && out > event)
+            length = is_length ? 1 : terms_length(text);
+        else if (strchr(",:{}=", *text) ||
+                 (iscntrl((unsigned char)*text) && !isspace((unsigned char)*text)))
+            length = 1;
+        out = mempcpy(out, text, length);
+        event = *text == ',' || *text == '{' ? out : event;
+        text += length > 0 ? length : 1;
+    }
+    if (out > event && out[-1] == ':')
+        out--;
+    if (clean)
+        *out = '\0';
+    return clean;
+}
+
 static int read_word(const char **word, const char **at, struct arena *arena, struct error *err)
 {
     const size_t length = syntax_word_length(*at);
@@ -119,7 +178,8 @@ int syntax_read_event(struct event_syntax *syntax, const char **at, struct arena
         result = read_second_part(syntax, at, arena, err);
     if (result == 0 && **at == '/')
         result = read_terms(syntax, at, arena, err);
-    if (result == 0 && (**at == ':' || (syntax->has_slashes && isalnum((unsigned char)**at)))) {
+    if (result == 0 && (**at == ':' || ((syntax->has_slashes || syntax->form == FORM_BREAKPOINT) &&
+                                        isalnum((unsigned char)**at)))) {
         *at += **at == ':';
         result = modifiers_read(&syntax->modifiers, at, false, err);
     }

@@ -4,7 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define BLANKS " \t\r\n"
+/* A double quote that a shell did not remove means as little. */
+#define BLANKS " \t\r\n\""
 
 bool term_parse_number(const char *text, size_t length, uint64_t *number)
 {

@@ -67,7 +67,9 @@ void tracepoints_free(struct tracepoints *tracepoints);
 /* What the writer and the reader of a machine's JSON agree on. Recordings store these keys. */
 
 enum {
-    PLACE_IDS = 4, /* a row of "places": socket, die, core, node */
+    /* A row of "places": socket, die, core and node; then, but for the first release, the rest. */
+    FIRST_PLACE_IDS = 4,
+    PLACE_IDS = FIRST_PLACE_IDS + 1 + CACHE_LEVEL_LIMIT,
 };
 
 #define CONSTANT_FIELD(name) #name, offsetof(struct machine_constants, name)

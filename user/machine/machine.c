@@ -4,7 +4,7 @@
 
 #include "machine/internal.h"
 
-static const struct cpu_place nowhere = {-1, -1, -1, -1};
+static const struct cpu_place nowhere = {.socket = -1, .die = -1, .core = -1, .node = -1};
 
 int machine_new(struct machine **out, const char *arch, const char *cpuid, struct error *err)
 {

@@ -13,11 +13,15 @@
 
 enum {
     MACHINE_PMU_LIMIT = 8192,
+    CACHE_LEVEL_LIMIT = 4,
 };
 
 /* The kernel's ids. A core's is unique only within its die, and a die's within its socket. */
 struct cpu_place {
     int32_t socket, die, core, node;
+    /* These are one more than the id, so that 0 is unknown, as it is in older recordings. */
+    int32_t cluster;
+    int32_t caches[CACHE_LEVEL_LIMIT]; /* from level 1 up */
 };
 
 /* The values behind the literals of metric formulas. */

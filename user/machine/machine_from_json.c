@@ -195,14 +195,19 @@ static void read_pmu(struct reader *reader, struct json_object *json)
 static void read_place(struct reader *reader, uint32_t cpu, struct json_object *value)
 {
     struct json_object *row = expect(reader, value, json_type_array, "places");
-    int32_t ids[PLACE_IDS];
+    const size_t count =
+        row && json_object_array_length(row) > FIRST_PLACE_IDS ? PLACE_IDS : FIRST_PLACE_IDS;
+    int32_t ids[PLACE_IDS] = {0};
 
-    for (size_t i = 0; i < PLACE_IDS; i++)
+    for (size_t i = 0; i < count; i++)
         ids[i] = (int32_t)read_number(reader, row ? json_object_array_get_idx(row, i) : NULL, -1,
                                       INT32_MAX, "places");
+
+    struct cpu_place place = {ids[0], ids[1], ids[2], ids[3], ids[4], {0}};
+
+    memcpy(place.caches, &ids[FIRST_PLACE_IDS + 1], sizeof(place.caches));
     if (reader->result == 0)
-        reader->result = machine_set_place(
-            reader->machine, cpu, (struct cpu_place){ids[0], ids[1], ids[2], ids[3]}, reader->err);
+        reader->result = machine_set_place(reader->machine, cpu, place, reader->err);
 }
 
 /* These overrule what machine_finish() worked out; one that is absent does not. */

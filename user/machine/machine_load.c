@@ -26,9 +26,43 @@ static int32_t id_or(int64_t id, int32_t otherwise)
     return id >= 0 && id <= INT32_MAX ? (int32_t)id : otherwise;
 }
 
+/* A cache without an id, as on many Arm machines, goes by its first CPU. */
+static int load_cache_id(int32_t *out, const char *folder, struct error *err)
+{
+    struct cpu_set sharers = {0};
+    int64_t id = -1;
+    int result = sysfs_read_number(&id, folder, "id", err);
+
+    if (result >= 0 && id < 0)
+        result = sysfs_read_cpus(&sharers, folder, "shared_cpu_list", err);
+    CPU_SET_FOR_EACH(cpu, &sharers)
+        id = id < 0 ? cpu : id;
+    *out = id_or(id < INT32_MAX ? id + 1 : 0, 0);
+    return result;
+}
+
+static int load_caches(struct loader *loader, uint32_t cpu, struct cpu_place *place)
+{
+    char folder[PATH_MAX];
+
+    for (uint32_t index = 0;; index++) {
+        int64_t level = 0;
+
+        snprintf(folder, sizeof(folder), "%s/" CPU_FOLDER "/cpu%u/cache/index%u",
+                 loader->roots->sysfs, cpu, index);
+
+        int result = sysfs_read_number(&level, folder, "level", loader->err);
+
+        if (result >= 0 && level > 0 && level <= CACHE_LEVEL_LIMIT && !place->caches[level - 1])
+            result = load_cache_id(&place->caches[level - 1], folder, loader->err);
+        if (result < 0 || level <= 0)
+            return result;
+    }
+}
+
 static int load_place(struct loader *loader, uint32_t cpu)
 {
-    int64_t socket = -1, die = -1, core = -1;
+    int64_t socket = -1, die = -1, core = -1, cluster = -1;
     char folder[PATH_MAX];
 
     snprintf(folder, sizeof(folder), "%s/" CPU_FOLDER "/cpu%u/topology", loader->roots->sysfs, cpu);
@@ -39,13 +73,19 @@ static int load_place(struct loader *loader, uint32_t cpu)
         result = sysfs_read_number(&die, folder, "die_id", loader->err);
     if (result >= 0)
         result = sysfs_read_number(&core, folder, "core_id", loader->err);
+    if (result >= 0)
+        result = sysfs_read_number(&cluster, folder, "cluster_id", loader->err);
     if (result < 0)
         return result;
     loader->has_dies |= die >= 0;
 
-    const struct cpu_place place = {id_or(socket, 0), id_or(die, 0), id_or(core, (int32_t)cpu), 0};
+    struct cpu_place place = {.socket = id_or(socket, 0),
+                              .die = id_or(die, 0),
+                              .core = id_or(core, (int32_t)cpu),
+                              .cluster = id_or(cluster < INT32_MAX ? cluster : 0, 0) + 1};
 
-    return machine_set_place(loader->machine, cpu, place, loader->err);
+    result = load_caches(loader, cpu, &place);
+    return result < 0 ? result : machine_set_place(loader->machine, cpu, place, loader->err);
 }
 
 static int load_places(struct loader *loader)

@@ -1,5 +1,7 @@
 #include "machine/machine.h"
 
+#include <string.h>
+
 #include <json.h>
 
 #include "machine/internal.h"
@@ -92,9 +94,11 @@ static void put_cpus(struct writer *writer, struct json_object *json, const stru
 
     for (size_t cpu = 0; cpu < machine->places.count; cpu++) {
         const struct cpu_place *place = &machine->places.items[cpu];
-        const int32_t ids[PLACE_IDS] = {place->socket, place->die, place->core, place->node};
+        int32_t ids[PLACE_IDS] = {place->socket, place->die, place->core, place->node,
+                                  place->cluster};
         struct json_object *row = put(writer, places, NULL, json_object_new_array_ext(PLACE_IDS));
 
+        memcpy(&ids[FIRST_PLACE_IDS + 1], place->caches, sizeof(place->caches));
         for (size_t i = 0; i < PLACE_IDS; i++)
             put(writer, row, NULL, json_object_new_int(ids[i]));
     }

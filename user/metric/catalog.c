@@ -9,10 +9,23 @@
 #include "tables/match.h"
 
 /* The files of metrics/, which the build turns into strings. */
-static const struct {
+struct builtin_file {
     const char *name, *text;
-} builtin_files[] = {
+};
+
+static const struct builtin_file builtin_files[] = {
 #include "builtin_metrics.inc"
+};
+
+enum stand_in {
+    STAND_IN_INTEL_TOPDOWN,
+    STAND_IN_ARM_TOPDOWN,
+    STAND_IN_PERF_NAMES,
+    STAND_IN_COUNT,
+};
+
+static const struct builtin_file stand_in_files[STAND_IN_COUNT] = {
+#include "stand_in_metrics.inc"
 };
 
 static int note_absence(const struct catalog *catalog, struct metric_entry *entry,
@@ -47,8 +60,8 @@ static int add_definitions(struct catalog *catalog, const struct metric_definiti
 
 static int load_builtin(struct catalog *catalog, struct error *err)
 {
-    const struct table_reader reader = {&catalog->builtin, TABLE_FILE_METRICS,
-                                        catalog->options.log};
+    const struct table_reader reader = {&catalog->builtin, TABLE_FILE_METRICS, catalog->options.log,
+                                        NULL};
 
     for (size_t i = 0; i < LENGTH_OF(builtin_files); i++) {
         const char *text = builtin_files[i].text;
@@ -63,6 +76,50 @@ static int load_builtin(struct catalog *catalog, struct error *err)
                            METRIC_FROM_BUILTIN, err);
 }
 
+/* 1 if the tables lack what this file has. A driver knows a CPU's top-down before the tables do. */
+static int needs_stand_in(const struct catalog *catalog, enum stand_in file, struct error *err)
+{
+    const bool is_topdown = file != STAND_IN_PERF_NAMES;
+
+    ARRAY_FOR_EACH(entry, &catalog->index.entries) {
+        const struct metric_definition *definition = (*entry)->definition;
+
+        if ((*entry)->source == METRIC_FROM_VENDOR &&
+            (is_topdown ? metric_in_group(definition, "TopdownL1") ||
+                              metric_in_group(definition, "PipelineL1")
+                        : definition->common))
+            return 0;
+    }
+    if (!is_topdown)
+        return 1;
+    return metric_event_exists(
+        &(struct event_context){.machine = catalog->options.machine},
+        file == STAND_IN_INTEL_TOPDOWN ? "topdown-be-bound" : "stall_slot_backend", err);
+}
+
+static int load_stand_ins(struct catalog *catalog, struct error *err)
+{
+    struct table_contents *contents = &catalog->stand_ins;
+    const struct table_reader reader = {contents, TABLE_FILE_METRICS, catalog->options.log, NULL};
+
+    for (enum stand_in i = 0; i < STAND_IN_COUNT; i++) {
+        const struct builtin_file *file = &stand_in_files[i];
+        const size_t first = contents->metrics.count;
+        int result = needs_stand_in(catalog, i, err);
+
+        if (result > 0)
+            result = table_read_text(&reader, file->name, file->text, strlen(file->text), err);
+        if (result < 0)
+            return result;
+        for (size_t j = first; j < contents->metrics.count; j++) {
+            contents->metrics.items[j].file = "";
+            contents->metrics.items[j].common = i == STAND_IN_PERF_NAMES;
+        }
+    }
+    return add_definitions(catalog, contents->metrics.items, contents->metrics.count,
+                           METRIC_FROM_VENDOR, err);
+}
+
 int catalog_load_vendor(struct catalog *catalog, struct error *err)
 {
     const struct metric_definition *definitions;
@@ -75,6 +132,8 @@ int catalog_load_vendor(struct catalog *catalog, struct error *err)
 
     if (result == 0)
         result = add_definitions(catalog, definitions, count, METRIC_FROM_VENDOR, err);
+    if (result == 0)
+        result = load_stand_ins(catalog, err);
     catalog->has_vendor = result == 0;
     return result;
 }
@@ -144,7 +203,8 @@ static int add_user_metric(struct catalog *catalog, const struct metric_definiti
 static int load_user(struct catalog *catalog, struct error *err)
 {
     const struct catalog_options *options = &catalog->options;
-    const struct table_reader reader = {&catalog->user, TABLE_FILE_METRICS, options->log};
+    const struct table_reader reader = {&catalog->user, TABLE_FILE_METRICS, options->log,
+                                        options->tables};
     int result = 0;
 
     for (size_t i = 0; result == 0 && i < options->formula_count; i++)
@@ -183,6 +243,7 @@ void catalog_free(struct catalog *catalog)
     metric_index_free(&catalog->index);
     table_contents_free(&catalog->user);
     table_contents_free(&catalog->builtin);
+    table_contents_free(&catalog->stand_ins);
     arena_free(&catalog->arena);
     free(catalog);
 }

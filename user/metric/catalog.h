@@ -42,6 +42,9 @@ struct metric_scope {
     bool tasks;                 /* a command or processes, not CPUs */
     const struct cpu_set *cpus; /* NULL for all */
     bool no_thresholds;
+    bool parts_of_cores; /* rows are of cgroups or of single CPUs */
+    bool unasked;        /* `all` leaves out perf's own metrics, which repeat the built-in ones */
+    enum latency_statistic latency;
 };
 
 /* A zeroed list is empty; array_free() ends it. */
@@ -65,6 +68,10 @@ void catalog_suggest(const struct catalog *catalog, const char *name, struct err
 /* For listings: every definition that this machine can use, with the vendor's. */
 int catalog_definitions(struct catalog *catalog, const struct metric_definition *const **out,
                         size_t *count, struct error *err);
+
+/* For listings: what one of those means for a cgroup. FIT_UNTRIED if it does not compile here. */
+int catalog_fit(struct catalog *catalog, const struct metric_definition *definition,
+                enum cgroup_fit *out, struct error *err);
 
 /* For listings: every group, sorted by name. */
 int catalog_groups(struct catalog *catalog, const struct metric_group_description **out,

@@ -135,7 +135,12 @@ static int add_instance(struct selector *selector, const struct compile_request 
     if (!metric)
         return error_no_memory(selector->err);
 
-    const int result = metric_compile(request, metric, arena, selector->err);
+    metric->definition = definition;
+    metric->pmu = request->events.core_pmu;
+    metric->grouped = is_grouped(selector, definition);
+    metric->named = named;
+
+    const int result = metric_compile_for_rows(request, metric, arena, selector->err);
 
     if (result < 0)
         return result;
@@ -144,10 +149,8 @@ static int add_instance(struct selector *selector, const struct compile_request 
         snprintf(number, sizeof(number), "_%u", request->instance);
     metric->name = arena_printf(arena, "%s%s%s%s", definition->name, number,
                                 *selector->modifiers ? ":" : "", selector->modifiers);
-    metric->definition = definition;
-    metric->pmu = request->events.core_pmu;
-    metric->grouped = is_grouped(selector, definition);
-    metric->named = named;
+    for (struct metric *other = metric->fallback; other; other = other->fallback)
+        other->name = metric->name;
     return metric->name ? add_to_list(selector, metric) : error_no_memory(selector->err);
 }
 
@@ -163,10 +166,14 @@ static int add_for_pmu(struct selector *selector, struct metric_entry *entry, co
     struct compile_request request = {
         .index = &catalog->index,
         .entry = entry,
-        .events = {machine, catalog->options.tables, core_pmu, entry->definition},
+        .events = {machine, catalog->options.tables, core_pmu, entry->definition, {0}, NULL},
         .cpus = scope->tasks ? NULL : cpus,
         .modifiers = selector->modifiers,
         .with_threshold = !scope->no_thresholds,
+        .table = tables_events_by_name(catalog->options.tables),
+        .parts_of_cores =
+            scope->tasks || scope->parts_of_cores || !machine_covers_whole_cores(machine, cpus),
+        .latency = scope->latency,
         .refer = refer,
         .context = catalog,
     };
@@ -253,7 +260,8 @@ static int add_members(struct selector *selector, bool *found)
     for (size_t i = 0; result == 0 && i < count; i++) {
         struct metric_entry *entry = index->entries.items[i];
 
-        if (!is_member(entry, selector->name))
+        if (!is_member(entry, selector->name) ||
+            (selector->scope->unasked && entry->definition->common))
             continue;
 
         const struct metric_entry *best = best_named(selector->catalog, entry->definition->name);
@@ -397,4 +405,30 @@ int catalog_select(struct catalog *catalog, const char *text, const struct metri
     hash_map_free(&selector.listed);
     arena_free(&selector.arena);
     return result;
+}
+
+int catalog_fit(struct catalog *catalog, const struct metric_definition *definition,
+                enum cgroup_fit *out, struct error *err)
+{
+    struct metric_list list = {0};
+    struct selector selector = {
+        .catalog = catalog,
+        .scope = &(struct metric_scope){.parts_of_cores = true, .no_thresholds = true},
+        .list = &list,
+        .err = err,
+        .name = definition->name,
+        .modifiers = "",
+    };
+    struct metric_entry *entry = metric_index_find(&catalog->index, definition->name);
+
+    while (entry && entry->definition != definition)
+        entry = entry->same_name;
+
+    const int result = entry ? add_entry(&selector, entry, true) : 0;
+
+    *out = result == 0 && list.count > 0 ? list.items[0]->fit : FIT_UNTRIED;
+    array_free(&list);
+    hash_map_free(&selector.listed);
+    arena_free(&selector.arena);
+    return result == -EINVAL ? 0 : result;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "metric/internal.h"
 #include "tables/match.h"
 #include "tables/tree.h"
@@ -19,6 +20,7 @@ struct checker {
     struct check_totals *totals;
     struct log log;
     struct event_context generic; /* knows the names that every machine has */
+    struct buffer models;         /* a line for each, on what its metrics mean for a cgroup */
     struct error *err;
 };
 
@@ -28,6 +30,8 @@ struct checked_table {
     struct table_contents contents;
     struct hash_map events;
     struct metric_index index;
+    size_t fits[FIT_NEEDS_MACHINE + 1]; /* its metrics, by enum cgroup_fit */
+    struct buffer refused;
 };
 
 /* A warning is an error and anything less a flaw. Paths are shown from the top of the tree. */
@@ -143,6 +147,32 @@ static int check_names(struct checked_table *table, const struct metric_definiti
     return result < 0 ? result : 0;
 }
 
+/* On a machine with SMT and with every event. */
+static int try_on_cgroup(struct checked_table *table, struct compile_request request,
+                         struct arena *arena)
+{
+    struct checker *checker = table->checker;
+    struct metric metric = {.definition = request.entry->definition};
+
+    request.events = checker->generic;
+    request.cpus = &checker->generic.machine->online;
+    request.table = &table->events;
+    request.has_every_event = request.parts_of_cores = true;
+    request.with_threshold = false;
+
+    const int result = metric_compile_for_rows(&request, &metric, arena, checker->err);
+
+    if (result < 0)
+        return result;
+    table->fits[metric.fit]++;
+    if (metric.fit >= FIT_NEEDS_CORES) {
+        buffer_add_text(&table->refused, "  ");
+        buffer_add_escaped(&table->refused, metric.definition->name, ESCAPE_FOR_TERMINAL);
+        buffer_printf(&table->refused, ": %s\n", cgroup_fit_refusal(metric.fit));
+    }
+    return 0;
+}
+
 static int check_metric(struct checked_table *table, struct metric_entry *entry)
 {
     const struct compile_request request = {
@@ -161,6 +191,8 @@ static int check_metric(struct checked_table *table, struct metric_entry *entry)
         result = check_names(table, entry->definition, entry->formula, &seen);
     if (result == 0 && entry->threshold)
         result = check_names(table, entry->definition, entry->threshold, &seen);
+    if (result == 0)
+        result = try_on_cgroup(table, request, &arena);
     hash_map_free(&seen);
     arena_free(&arena);
     return note_error(table->checker, result);
@@ -190,24 +222,54 @@ static int index_metrics(struct checked_table *table)
     return 0;
 }
 
-/* The pool is read again for each table, and what is wrong in it is said only for the first. */
+static void describe_fits(struct checked_table *table, const char *folder)
+{
+    struct checker *checker = table->checker;
+    const size_t *fits = table->fits;
+    const size_t valid = fits[FIT_SHARE] + fits[FIT_RATE];
+    const size_t refused = fits[FIT_NEEDS_CORES] + fits[FIT_NEEDS_MACHINE];
+
+    folder += strlen(checker->tree);
+    buffer_add_escaped(&checker->models, folder + strspn(folder, "/"), ESCAPE_FOR_TERMINAL);
+    if (table->contents.metrics.count == 0)
+        buffer_add_text(&checker->models, ": no metrics");
+    else
+        buffer_printf(&checker->models, ": %zu of %zu metrics valid per cgroup", valid,
+                      table->contents.metrics.count);
+    if (fits[FIT_HOST_ONLY] > 0)
+        buffer_printf(&checker->models, ", %zu uncore", fits[FIT_HOST_ONLY]);
+    if (refused > 0)
+        buffer_printf(&checker->models, ", %zu refused", refused);
+    buffer_printf(&checker->models, "\n%s", buffer_text(&table->refused));
+    checker->models.failed |= table->refused.failed;
+    checker->totals->valid_per_cgroup += valid;
+}
+
+/*
+ * The pool is read again for each table, and what is wrong in it is said only for the first.
+ * Without `arch_folder` it is the table for every CPU.
+ */
 static int check_table(struct checker *checker, const char *arch_folder, const char *folder,
                        bool first)
 {
     struct checked_table table = {.checker = checker};
     const struct table_reader pool = {&table.contents, TABLE_FILE_POOL,
-                                      first ? &checker->log : NULL};
-    const struct table_reader model = {&table.contents, TABLE_FILE_MODEL, &checker->log};
-    int result = table_read_folder(&pool, arch_folder, checker->err);
+                                      first ? &checker->log : NULL, NULL};
+    const struct table_reader model = {&table.contents, TABLE_FILE_MODEL, &checker->log, NULL};
+    int result = arch_folder ? table_read_folder(&pool, arch_folder, checker->err) : 0;
 
     if (result == 0)
-        result = table_read_folder(&model, folder, checker->err);
+        result = arch_folder ? table_read_folder(&model, folder, checker->err)
+                             : table_read_common(&model, checker->tree, checker->err);
     if (result == 0)
         result = table_contents_index(&table.contents, &table.events, checker->err);
     if (result == 0)
         result = index_metrics(&table);
     for (size_t i = 0; result == 0 && i < table.index.entries.count; i++)
         result = check_metric(&table, table.index.entries.items[i]);
+    if (arch_folder || table.contents.metrics.count > 0)
+        describe_fits(&table, folder);
+    buffer_free(&table.refused);
     checker->totals->events += table.contents.events.count;
     checker->totals->metrics += table.contents.metrics.count;
     metric_index_free(&table.index);
@@ -277,9 +339,27 @@ int check_tables(const char *tree, struct buffer *out, struct check_totals *tota
         result = machine_new(&machine, NULL, "", err);
     if (result == 0)
         result = machine_finish(machine, err);
+    if (result == 0)
+        machine->constants = (struct machine_constants){.num_cpus = 32,
+                                                        .num_cpus_online = 32,
+                                                        .num_cores = 16,
+                                                        .num_dies = 2,
+                                                        .num_packages = 2,
+                                                        .smt_on = true,
+                                                        .has_pmem = true,
+                                                        .tsc_hz = 2000000000,
+                                                        .slots = 8};
     checker.generic.machine = machine;
     for (size_t i = 0; result == 0 && i < architectures.paths.count; i++)
         result = check_architecture(&checker, architectures.paths.items[i]);
+
+    const char *common = arena_printf(&architectures.arena, "%s/" TABLE_COMMON_FOLDER, tree);
+
+    if (result == 0)
+        result = common ? check_table(&checker, NULL, common, true) : error_no_memory(err);
+    buffer_printf(out, "%s%s", out->length ? "\n" : "", buffer_text(&checker.models));
+    out->failed |= checker.models.failed;
+    buffer_free(&checker.models);
     machine_free(machine);
     table_paths_free(&architectures);
     return result;

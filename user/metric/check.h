@@ -9,6 +9,7 @@
 struct check_totals {
     size_t models, systems; /* folders of CPUs, and of system PMUs */
     size_t events, metrics, thresholds;
+    size_t valid_per_cgroup;
     size_t kernel_names; /* uses of events that only a machine's sysfs can define */
     size_t flaws;        /* it is read, but names something undefined or is defined twice */
     size_t errors;       /* it cannot be read or compiled */

@@ -1,10 +1,12 @@
 #include "metric/internal.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/suggest.h"
 #include "event/event.h"
 #include "metric/graph.h"
+#include "metric/meaning.h"
 #include "tables/match.h"
 
 enum {
@@ -23,6 +25,8 @@ struct compiler {
     uint32_t path_length, nesting, visits;
     bool in_threshold;
     struct buffer spelling;
+    const struct expr *dividend; /* of the division whose divisor is being compiled, or NULL */
+    uint8_t wrong_for;           /* as in struct metric, for all that is compiled so far */
 };
 
 static struct graph_node *fail(struct compiler *compiler, int result)
@@ -93,12 +97,154 @@ static const char *spell_event(struct compiler *compiler, const char *name, cons
     return NULL;
 }
 
-static struct graph_node *compile_event(struct compiler *compiler, const struct expr *expr)
+static struct graph_node *compile_expr(struct compiler *compiler, const struct expr *expr);
+
+static struct graph_node *compile_input(struct compiler *compiler, enum expr_op op,
+                                        const char *name)
 {
-    const char *event = spell_event(compiler, expr->name, compiler->request->modifiers);
+    const char *event = spell_event(compiler, name, compiler->request->modifiers);
     const bool own = compiler->path_length == 1 && !compiler->in_threshold;
 
-    return event ? graph_event(&compiler->graph, expr->op, event, own) : NULL;
+    return event ? graph_event(&compiler->graph, op, event, own) : NULL;
+}
+
+static struct graph_node *apply(struct compiler *compiler, enum expr_op op,
+                                struct graph_node *first, struct graph_node *second)
+{
+    return graph_operation(&compiler->graph, op, (struct graph_node *const[3]){first, second});
+}
+
+/* Intel also publishes its top-down formulas as files, for --metrics-file. */
+static bool is_vendors(const struct metric_entry *entry)
+{
+    return entry->source == METRIC_FROM_VENDOR ||
+           (*entry->definition->file && strncmp(entry->definition->name, "tma_", 4) == 0);
+}
+
+/* The CPUs whose time a dividend is a share of. A C-state has a counter for each core or socket. */
+static struct graph_node *compile_sharers(struct compiler *compiler)
+{
+    const struct compile_request *request = compiler->request;
+    const struct expr *dividend = compiler->dividend;
+
+    if (dividend && dividend->op == EXPR_NAME) {
+        const struct event_meaning event = event_meaning_of(dividend->name, request->table);
+
+        if (event.reach == REACH_HOST || (request->cpus && table_is_hybrid_core(event.pmu)))
+            return compile_input(compiler, EXPR_AGGR_NR, dividend->name);
+    }
+    return compile_expr(compiler, &(struct expr){EXPR_LITERAL, .name = "num_cpus_online"});
+}
+
+/*
+ * To a vendor the TSC is the wall clock, but its counter has only the time for which a row was on
+ * a CPU, summed over CPUs. So only the counter's rate is taken. A frequency and a number of CPUs
+ * are about one CPU's ticks, and anything else about those of all CPUs.
+ */
+static struct graph_node *compile_tsc(struct compiler *compiler, const char *event)
+{
+    const struct metric_definition *definition = current_entry(compiler)->definition;
+    const uint64_t nominal = compiler->request->events.machine->constants.tsc_hz;
+    const bool is_frequency = strcasestr(definition->name, "frequency") != NULL;
+    /* It ticks alike on every kind of core, and at every privilege level. */
+    struct graph_node *rate =
+        graph_tick_rate(&compiler->graph, strstr(event, "cpu=") ? "msr/tsc/" : event,
+                        nominal ? (double)nominal : NAN);
+
+    compiler->metric->assumes_machine = true;
+    if (is_frequency && !strstr(definition->formula, "_time"))
+        return rate;
+
+    struct graph_node *ticks =
+        apply(compiler, EXPR_MULTIPLY, rate,
+              graph_event(&compiler->graph, EXPR_NAME, "duration_time", false));
+
+    if (is_frequency || strcasestr(definition->name, "cpus_utilized"))
+        return ticks;
+    return apply(compiler, EXPR_MULTIPLY, ticks, compile_sharers(compiler));
+}
+
+/* The share of its unhalted time for which a CPU's sibling was halted. */
+static struct graph_node *compile_time_alone(struct compiler *compiler)
+{
+    struct graph_node *alone =
+        compile_input(compiler, EXPR_NAME, "CPU_CLK_UNHALTED.ONE_THREAD_ACTIVE");
+
+    if (!hash_map_get_text(compiler->request->table, "cpu_clk_unhalted.ref_distributed"))
+        return apply(compiler, EXPR_DIVIDE, alone,
+                     compile_input(compiler, EXPR_NAME, "CPU_CLK_UNHALTED.REF_XCLK"));
+
+    /* This has the time alone, and half of the rest. */
+    struct graph_node *shared =
+        compile_input(compiler, EXPR_NAME, "CPU_CLK_UNHALTED.REF_DISTRIBUTED");
+
+    return apply(compiler, EXPR_DIVIDE, alone,
+                 apply(compiler, EXPR_SUBTRACT, apply(compiler, EXPR_ADD, shared, shared), alone));
+}
+
+/*
+ * A formula expects a core's event twice, once from each sibling. A task that has the core to
+ * itself sees it once, as the other count goes to the idle task.
+ */
+static struct graph_node *compile_core_event(struct compiler *compiler, const char *text,
+                                             const struct event_meaning *event)
+{
+    const struct compile_request *request = compiler->request;
+    struct graph *graph = &compiler->graph;
+
+    compiler->metric->tells_siblings_apart = true;
+    if (request->siblings == SIBLINGS_SUMMED) {
+        compiler->wrong_for |= 1 << COVER_TASKS | 1 << COVER_THREADS;
+        return compile_input(compiler, EXPR_NAME, text);
+    }
+    if (request->siblings == SIBLINGS_OWN_EVENTS &&
+        strcmp(event->name, "int_misc.recovery_cycles_any") == 0)
+        return apply(compiler, EXPR_MULTIPLY, graph_number(graph, 2),
+                     compile_input(compiler, EXPR_NAME, "INT_MISC.RECOVERY_CYCLES"));
+    compiler->wrong_for |= 1 << COVER_THREADS;
+
+    struct graph_node *count = compile_input(compiler, EXPR_NAME, text);
+    struct graph_node *unseen = apply(compiler, EXPR_MULTIPLY, count, compile_time_alone(compiler));
+    struct graph_node *const choice[3] = {
+        graph_literal(graph, TOOL_CORE_WIDE, 0, DEPENDS_ON_COUNTS), count,
+        apply(compiler, EXPR_ADD, count, unseen)};
+
+    return graph_operation(graph, EXPR_IF, choice);
+}
+
+static struct graph_node *compile_event(struct compiler *compiler, const struct expr *expr)
+{
+    const struct compile_request *request = compiler->request;
+    const struct machine *machine = request->events.machine;
+
+    if (!machine || expr->op != EXPR_NAME)
+        return compile_input(compiler, expr->op, expr->name);
+
+    const struct event_meaning event = event_meaning_of(expr->name, request->table);
+
+    if (event.is_latency && event.entry && !isnan(event.entry->latency[request->latency]))
+        return graph_number(&compiler->graph, event.entry->latency[request->latency]);
+    if (is_vendors(current_entry(compiler)) && event.reach == REACH_TSC)
+        return compile_tsc(compiler, expr->name);
+    if (is_vendors(current_entry(compiler)) && event.reach == REACH_CORE &&
+        machine->constants.smt_on)
+        return compile_core_event(compiler, expr->name, &event);
+    return compile_input(compiler, EXPR_NAME, expr->name);
+}
+
+/* A vendor's formula for parts of cores holds for whole ones too, so it needs only one branch. */
+static struct graph_node *compile_core_wide(struct compiler *compiler, double value)
+{
+    const struct compile_request *request = compiler->request;
+
+    if (!is_vendors(current_entry(compiler)))
+        return request->parts_of_cores && request->cpus
+                   ? graph_literal(&compiler->graph, TOOL_CORE_WIDE, value, DEPENDS_ON_COUNTS)
+                   : graph_number(&compiler->graph, value);
+    compiler->metric->tells_siblings_apart = true;
+    if (request->siblings == SIBLINGS_SUMMED)
+        compiler->wrong_for |= 1 << COVER_TASKS | 1 << COVER_THREADS;
+    return graph_number(&compiler->graph, request->siblings == SIBLINGS_SUMMED);
 }
 
 static struct graph_node *unknown_literal(struct compiler *compiler, const struct expr *expr)
@@ -131,6 +277,8 @@ static struct graph_node *compile_literal(struct compiler *compiler, const struc
     const double value = (double)tool_event_constant(tool, request->events.machine, request->cpus);
 
     compiler->metric->assumes_machine |= tool != TOOL_TARGET_CPU;
+    if (tool == TOOL_CORE_WIDE && request->events.machine->constants.smt_on)
+        return compile_core_wide(compiler, value);
     if (tool >= TOOL_NUM_CORES && tool <= TOOL_NUM_PACKAGES)
         return graph_literal(graph, tool, value, DEPENDS_ON_EXTENT);
     if (value == 0 && (tool == TOOL_SLOTS || tool == TOOL_SYSTEM_TSC_FREQ))
@@ -152,6 +300,9 @@ static int answer(struct compiler *compiler, const struct expr *expr)
                                    err);
     }
 
+    if (compiler->request->has_every_event)
+        return 1;
+
     const char *event = spell_event(compiler, expr->name, "");
 
     return event ? metric_event_exists(events, event, err) : compiler->graph.result;
@@ -167,8 +318,6 @@ static struct graph_node *compile_question(struct compiler *compiler, const stru
     compiler->metric->assumes_machine = true;
     return result < 0 ? fail(compiler, result) : graph_number(&compiler->graph, result);
 }
-
-static struct graph_node *compile_expr(struct compiler *compiler, const struct expr *expr);
 
 static int check_reference(struct compiler *compiler, const struct metric_entry *entry)
 {
@@ -244,8 +393,14 @@ static struct graph_node *compile_operation(struct compiler *compiler, const str
         return compile_expr(compiler, expr->operands[operands[0]->value == 0 ? 2 : 1]);
     if (graph_decides(expr->op, operands[0]))
         return graph_operation(&compiler->graph, expr->op, operands);
-    for (uint32_t i = 1; i < expr_operand_count(expr->op) && operands[i - 1]; i++)
+    for (uint32_t i = 1; i < expr_operand_count(expr->op) && operands[i - 1]; i++) {
+        const bool divides = expr->op == EXPR_DIVIDE || expr->op == EXPR_RATIO;
+
+        compiler->dividend =
+            divides && expr->operands[1]->op == EXPR_NAME ? expr->operands[0] : NULL;
         operands[i] = compile_expr(compiler, expr->operands[i]);
+        compiler->dividend = NULL;
+    }
     return compiler->graph.result < 0 ? NULL
                                       : graph_operation(&compiler->graph, expr->op, operands);
 }
@@ -303,6 +458,7 @@ int metric_compile(const struct compile_request *request, struct metric *metric,
     struct graph_node *value = expand(&compiler, request->entry);
     struct graph_node *threshold = NULL;
 
+    metric->wrong_for = compiler.wrong_for;
     if (value && request->with_threshold && request->entry->threshold) {
         compiler.path[compiler.path_length++] = request->entry;
         compiler.in_threshold = true;
@@ -312,6 +468,7 @@ int metric_compile(const struct compile_request *request, struct metric *metric,
 
     int result = compiler.graph.result;
 
+    metric->threshold_wrong_for = compiler.wrong_for;
     if (result == 0)
         result = graph_finish(&compiler.graph, value, threshold, metric, arena);
     if (result == -EINVAL)
@@ -320,4 +477,46 @@ int metric_compile(const struct compile_request *request, struct metric *metric,
     hash_map_free(&compiler.expanded);
     graph_free(&compiler.graph);
     return result;
+}
+
+int metric_compile_for_rows(const struct compile_request *request, struct metric *metric,
+                            struct arena *arena, struct error *err)
+{
+    static const enum sibling_method orders[2][3] = {
+        {SIBLINGS_SUMMED, SIBLINGS_OWN_EVENTS, SIBLINGS_WEIGHTED},
+        {SIBLINGS_OWN_EVENTS, SIBLINGS_WEIGHTED, SIBLINGS_SUMMED},
+    };
+    const enum sibling_method *order = orders[request->parts_of_cores];
+    const struct metric blank = *metric;
+    struct compile_request attempt = *request;
+    struct metric *made[3] = {metric};
+    const struct metric *for_cores = metric;
+    size_t count = 0;
+
+    do {
+        if (count > 0)
+            made[count - 1]->fallback = made[count] = arena_copy(arena, &blank, 1, sizeof(blank));
+        if (!made[count])
+            return error_no_memory(err);
+        attempt.siblings = order[count];
+
+        const int result = metric_compile(&attempt, made[count], arena, err);
+
+        if (result < 0)
+            return result;
+        if (attempt.siblings == SIBLINGS_SUMMED)
+            for_cores = made[count];
+    } while (++count < LENGTH_OF(made) && metric->tells_siblings_apart);
+    for (size_t i = 0; i < count && request->parts_of_cores && is_vendors(request->entry); i++) {
+        made[i]->fit = metric_try_on_cgroup(made[i], for_cores, request->table,
+                                            request->events.machine->constants.smt_on);
+        if (made[i]->fit == FIT_NEEDS_CORES)
+            made[i]->wrong_for |= 1 << COVER_TASKS | 1 << COVER_THREADS;
+        if (made[i]->fit == FIT_NEEDS_MACHINE)
+            made[i]->wrong_for |= 1 << COVER_TASKS;
+        /* The made-up counts may not have shown it. */
+        if (made[i]->wrong_for & 1 << COVER_TASKS && !cgroup_fit_refusal(made[i]->fit))
+            made[i]->fit = FIT_NEEDS_CORES;
+    }
+    return 0;
 }

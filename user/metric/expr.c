@@ -77,15 +77,22 @@ static size_t number_length(const char *text)
     return length;
 }
 
+/* Between two @ these cannot mean anything else, and Linux's tables leave some unescaped. */
 static size_t word_length(const char *text)
 {
-    size_t length = 0;
+    bool in_terms = false;
 
-    for (;;) {
-        length += strspn(text + length, LETTERS DIGITS "_.:@?");
-        if (text[length] != '\\' || !is_one_of(text[length + 1], "-,="))
+    for (size_t length = 0;; length++) {
+        const char next = text[length];
+
+        if (next == '@')
+            in_terms =
+                !in_terms &&
+                text[length + 1 + strspn(text + length + 1, LETTERS DIGITS "_.:?\\-,=")] == '@';
+        if (next == '\\' && is_one_of(text[length + 1], "-,="))
+            length++;
+        else if (!is_one_of(next, LETTERS DIGITS "_.:@?") && !(in_terms && is_one_of(next, "-,=")))
             return length;
-        length += 2;
     }
 }
 

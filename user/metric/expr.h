@@ -18,6 +18,7 @@ enum expr_op {
     EXPR_LITERAL,
     EXPR_SOURCE_COUNT,
     EXPR_AGGR_NR,
+    EXPR_TICK_RATE, /* of a clock's counter, in Hz; only the compiler makes it */
     EXPR_HAS_EVENT,
     EXPR_CPUID_MATCHES,
     /* These have operands. */

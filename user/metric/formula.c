@@ -72,7 +72,9 @@ double formula_apply(enum expr_op op, double first, double second, double third)
 
 static double extent_value(const struct formula_step *step, const struct formula_extent *extent)
 {
-    switch (extent ? step->subject : 0) {
+    if (extent && step->subject == TOOL_CORE_WIDE)
+        return extent->cover == COVER_CORES;
+    switch (extent && !extent->whole_machine ? step->subject : 0) {
     case TOOL_NUM_CPUS:
         return extent->cpus;
     case TOOL_NUM_CPUS_ONLINE:
@@ -110,6 +112,10 @@ double formula_evaluate(const struct formula *formula, const struct formula_inpu
             break;
         case EXPR_AGGR_NR:
             value = inputs[step->subject].aggr_nr;
+            break;
+        case EXPR_TICK_RATE:
+            value = inputs[step->subject].per_second > 0 ? inputs[step->subject].per_second
+                                                         : step->number;
             break;
         case EXPR_LITERAL:
             value = extent_value(step, extent);

@@ -19,6 +19,14 @@ struct formula_input {
     double value;        /* corrected for multiplexing, without .scale; tool times in seconds */
     double source_count; /* the PMU instances that were summed, such as 2 for uncore_imc_[0-1] */
     double aggr_nr;      /* the per-CPU counters of one instance that were summed */
+    double per_second;   /* of the time for which it was counted on a CPU; 0 if there was none */
+};
+
+/* What a row's counts are of. Without SMT every CPU is a whole core. */
+enum row_cover {
+    COVER_CORES,   /* whole cores, with their idle time */
+    COVER_TASKS,   /* CPUs while certain tasks ran on them: a cgroup, a command */
+    COVER_THREADS, /* CPUs without their siblings, with their idle time */
 };
 
 /*
@@ -27,13 +35,15 @@ struct formula_input {
  */
 struct formula_extent {
     double cpus, cpus_online, cores, dies, packages;
+    bool whole_machine; /* the numbers above are not looked at */
+    enum row_cover cover;
 };
 
 struct formula_step {
     enum expr_op op;      /* never has_event or strcmp_cpuid_str, which are constants */
     uint16_t operands[3]; /* earlier steps */
     uint16_t subject;     /* an input; for EXPR_LITERAL, the enum tool_event of an extent */
-    double number;        /* of EXPR_NUMBER; the whole machine's value of an EXPR_LITERAL */
+    double number;        /* of EXPR_NUMBER; the whole machine's EXPR_LITERAL or EXPR_TICK_RATE */
 };
 
 /* The last step is the result. */

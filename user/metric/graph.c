@@ -99,6 +99,15 @@ struct graph_node *graph_event(struct graph *graph, enum expr_op op, const char 
     return add_node(graph, (struct graph_node){op, DEPENDS_ON_COUNTS, .input = input});
 }
 
+struct graph_node *graph_tick_rate(struct graph *graph, const char *event, double nominal)
+{
+    const struct graph_node *count = graph_event(graph, EXPR_NAME, event, false);
+
+    return count ? add_node(graph, (struct graph_node){EXPR_TICK_RATE, DEPENDS_ON_COUNTS, nominal,
+                                                       .input = count->input})
+                 : NULL;
+}
+
 bool graph_decides(enum expr_op op, const struct graph_node *side)
 {
     if (side->dependence == DEPENDS_ON_COUNTS)

@@ -45,6 +45,9 @@ struct graph_node *graph_literal(struct graph *graph, enum tool_event literal, d
 
 /* `op` is EXPR_NAME, EXPR_SOURCE_COUNT or EXPR_AGGR_NR. */
 struct graph_node *graph_event(struct graph *graph, enum expr_op op, const char *event, bool own);
+
+/* `nominal` is for rows in which the clock's counter never ran. */
+struct graph_node *graph_tick_rate(struct graph *graph, const char *event, double nominal);
 struct graph_node *graph_operation(struct graph *graph, enum expr_op op,
                                    struct graph_node *const operands[3]);
 

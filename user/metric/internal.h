@@ -65,6 +65,13 @@ enum {
     METRIC_REFERENCE_LIMIT = 64, /* references inside one another */
 };
 
+/* How a vendor's formula gets at what is only counted for both SMT siblings together. */
+enum sibling_method {
+    SIBLINGS_SUMMED,     /* as written: it holds for whole cores */
+    SIBLINGS_OWN_EVENTS, /* by a CPU's own event where there is one, else as the next */
+    SIBLINGS_WEIGHTED,   /* by the share of its time for which a CPU had the core to itself */
+};
+
 struct compile_request {
     struct metric_index *index;
     struct metric_entry *entry;
@@ -74,6 +81,11 @@ struct compile_request {
     const char *modifiers;      /* for each event; "" for none */
     uint32_t instance;          /* what ? stands for */
     bool with_threshold;
+    const struct hash_map *table; /* the model's events by name; needed with a machine */
+    bool has_every_event;         /* for has_event() */
+    bool parts_of_cores;          /* some rows will not be of whole cores */
+    enum sibling_method siblings;
+    enum latency_statistic latency; /* what stands for an event with the modifier R */
     /* Gives the metric that a name in the formula of `from` means, or NULL for an event. */
     int (*refer)(const struct compile_request *request, const struct metric_entry *from,
                  const char *name, struct metric_entry **out, struct error *err);
@@ -84,6 +96,14 @@ struct compile_request {
 int metric_compile(const struct compile_request *request, struct metric *metric,
                    struct arena *arena, struct error *err);
 
+/*
+ * The same for the rows of `parts_of_cores`, with its fallbacks and, for a vendor's metric, its
+ * fit. It chooses `siblings`. Each fallback starts as a copy of `metric`, whose definition must be
+ * set.
+ */
+int metric_compile_for_rows(const struct compile_request *request, struct metric *metric,
+                            struct arena *arena, struct error *err);
+
 /* Whether the machine has such an event: 1, 0, or a failure of the system. */
 int metric_event_exists(const struct event_context *context, const char *text, struct error *err);
 
@@ -91,7 +111,7 @@ int metric_event_exists(const struct event_context *context, const char *text, s
 
 struct catalog {
     struct catalog_options options;
-    struct table_contents user, builtin;
+    struct table_contents user, builtin, stand_ins;
     struct metric_index index;
     bool has_vendor, other_machines;
     struct arena arena;

@@ -25,11 +25,14 @@ struct resolved_event {
     bool unknown;                   /* the problem is with the text */
 };
 
-/* Set the first three and zero the rest. All that is returned lives until resolver_free(). */
+/* Set what comes before `list`, and zero the rest. What it returns lives until resolver_free(). */
 struct resolver {
     const struct machine *machine;
     struct tables *tables;
     const struct cpu_set *cpus; /* instances are narrowed to these; NULL for all */
+    bool tasks;                 /* they are counted wherever they run */
+    struct event_limits limits;
+    const char *filter; /* as in struct event_context, for resolver_parse() */
     struct event_list list;
     struct hash_map known;
     struct arena arena;

@@ -39,6 +39,15 @@ static int adopt(struct resolver *resolver, const struct event *event, struct re
         *instance = event->instances[i];
         if (instance->key.type == COUNTER_TYPE_TOOL)
             instance->cpus = resolver->machine->possible;
+        if (instance->confined && resolver->tasks && instance->traits.scope != SCOPE_HOST) {
+            *out = (struct resolved_event){.event = *event};
+            out->event.instance_count = 0;
+            out->problem = arena_printf(
+                arena,
+                "%s: the term 'cpu' needs -a or cgroups, as tasks are counted wherever they run",
+                event->text);
+            return out->problem ? 0 : error_no_memory(err);
+        }
         if (resolver->cpus) {
             cpu_set_intersect(&instance->cpus, resolver->cpus);
             if (cpu_set_count(&instance->cpus) == 0)
@@ -85,7 +94,8 @@ int resolver_find(struct resolver *resolver, const char *text, const char *core_
                   const struct metric_definition *metric, const struct resolved_event **out,
                   struct error *err)
 {
-    const struct event_context context = {resolver->machine, resolver->tables, core_pmu, metric};
+    const struct event_context context = {
+        resolver->machine, resolver->tables, core_pmu, metric, resolver->limits, NULL};
     const bool narrowed = metric && metric->pmu && metric->compat;
     const char *name =
         arena_printf(&resolver->arena, "%s\n%s\n%s\n%s", core_pmu ? core_pmu : "",
@@ -113,7 +123,10 @@ int resolver_find(struct resolver *resolver, const char *text, const char *core_
 int resolver_parse(struct resolver *resolver, const char *text, const struct resolved_event **out,
                    size_t *count, struct error *err)
 {
-    const struct event_context context = {.machine = resolver->machine, .tables = resolver->tables};
+    const struct event_context context = {.machine = resolver->machine,
+                                          .tables = resolver->tables,
+                                          .limits = resolver->limits,
+                                          .filter = resolver->filter};
     const size_t first = resolver->list.events.count;
     int result = event_list_parse(&resolver->list, &context, text, err);
 

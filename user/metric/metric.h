@@ -14,6 +14,28 @@ struct metric_input {
     bool threshold_only; /* the value does not need it; these come last */
 };
 
+/* What a vendor's metric means for a cgroup or a command. */
+enum cgroup_fit {
+    FIT_UNTRIED, /* it is no vendor's, or only whole cores are counted */
+    FIT_SHARE,   /* the same as for a machine, at any load: a share, a ratio or a latency */
+    FIT_RATE,    /* it follows the load */
+    FIT_HOST_ONLY,
+    FIT_NEEDS_CORES,
+    FIT_NEEDS_MACHINE,
+};
+
+/* A word for programs: "share", "host-only". */
+const char *cgroup_fit_name(enum cgroup_fit fit);
+
+/* What a cgroup's value is: "valid, and follows the load". NULL if it has none, or is untried. */
+const char *cgroup_fit_meaning(enum cgroup_fit fit);
+
+/* Why a cgroup has no value: "it reads uncore counters...". NULL if it has one. */
+const char *cgroup_fit_refusal(enum cgroup_fit fit);
+
+/* By its unit: "%", "%slots", "percent of cycles". */
+bool metric_is_percentage(const struct metric_definition *definition);
+
 struct metric {
     const char *name; /* as shown: "ipc", "ipc:u", "cpm_cs_32mhz_cyc_0" */
     /* Has its `scale` and `unit`, for display only, and its descriptions. */
@@ -32,4 +54,9 @@ struct metric {
     bool named;
     bool has_instances;   /* its formula has a ?, and this is one of its instances */
     bool assumes_machine; /* it asks about the machine, so another may give another formula */
+    enum cgroup_fit fit;
+    /* Bits of enum row_cover: the rows for which the formula, or the threshold, would be wrong. */
+    uint8_t wrong_for, threshold_wrong_for;
+    bool tells_siblings_apart; /* it has other events for whole cores than for parts of them */
+    struct metric *fallback;   /* the same with such other events, for recordings; or NULL */
 };

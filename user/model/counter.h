@@ -39,6 +39,7 @@ struct counter {
     bool needs_group; /* counts only under its leader, as topdown events do under slots */
     bool hybrid;      /* its PMU serves only one kind of core */
     struct counter_traits traits;
+    const char *filter; /* of a tracepoint, or NULL; a recording has only its hash, in the key */
 };
 
 /* Whether it is counted on each of its CPUs, and so has enabled and running times of its own. */

@@ -82,6 +82,8 @@ struct cell_text cell_brief(const struct view_column *column, const struct view_
         return finish(&cell, stpcpy(at, lacks[value->status]), value);
     if (value->verdict == VERDICT_BAD)
         *at++ = '*';
+    if (value->out_of_range)
+        *at++ = '^';
     if (value->incomplete)
         *at++ = '!';
     if (value->shared)
@@ -97,7 +99,8 @@ struct cell_text cell_brief(const struct view_column *column, const struct view_
     return finish(&cell, at, value);
 }
 
-struct cell_text cell_full(const struct view_column *column, const struct view_value *value)
+struct cell_text cell_full(const struct view_column *column, const struct view_value *value,
+                           bool grouped)
 {
     const double size = fabs(value->number);
     struct cell_text cell;
@@ -118,7 +121,8 @@ struct cell_text cell_full(const struct view_column *column, const struct view_v
     else
         end = number_put_fixed(plain, value->number, 2);
     *end = '\0';
-    return finish(&cell, number_put_grouped(cell.text, plain), value);
+    return finish(&cell, grouped ? number_put_grouped(cell.text, plain) : stpcpy(cell.text, plain),
+                  value);
 }
 
 const char *value_placeholder(const struct view_value *value)

@@ -58,7 +58,8 @@ static void add_field(struct buffer *out, const struct page *page, const char *r
 static void add_time(struct buffer *out, const struct page *page)
 {
     if (page->summary) {
-        add_field(out, page, "summary");
+        if (!page->options->style.no_csv_summary)
+            add_field(out, page, "summary");
     } else if (page->options->intervals) {
         char text[NUMBER_TEXT_LIMIT];
 

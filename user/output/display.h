@@ -32,8 +32,9 @@ struct cell_text {
 /* Three significant digits, with a suffix from k up, behind its marks: "~1.23M", "12.5%", "n/c". */
 struct cell_text cell_brief(const struct view_column *column, const struct view_value *value);
 
-/* Every digit of a count, in groups of three, without marks: "1,234,567", "<not counted>". */
-struct cell_text cell_full(const struct view_column *column, const struct view_value *value);
+/* Every digit of a count, without marks: "1,234,567" if `grouped`, "<not counted>". */
+struct cell_text cell_full(const struct view_column *column, const struct view_value *value,
+                           bool grouped);
 
 /* The name, raw, with the modifier that says that the kernel's share was left out. */
 void column_add_name(struct buffer *out, const struct view_column *column, bool user_only);
@@ -110,7 +111,7 @@ bool rows_have_root(struct view_rows rows);
 
 /* What the values that were shown need to have explained. A zeroed one has nothing. */
 struct notes {
-    bool scaled, incomplete, shared, bad, user_only;
+    bool scaled, incomplete, shared, bad, out_of_range, user_only;
     double least_running; /* the smallest share of its time that a scaled value was counted for */
     /* For each reason, the first name that it held for, and whether there were others. */
     const char *lacking[REASON_UNDEFINED + 1];

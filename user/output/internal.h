@@ -68,6 +68,10 @@ void csv_write_metrics(struct stream *stream, const struct page *page);
 
 bool page_has_row(const struct page *page, const struct view_row *row);
 
+/* For --hide-zero-events. */
+bool page_hides(const struct page *page, const struct view_column *column,
+                const struct view_value *value);
+
 /* Seconds since counting began, with nine decimals, in the manner of output/number.h. */
 char *page_put_seconds(char *out, const struct page *page);
 

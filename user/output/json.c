@@ -43,6 +43,7 @@ static void add_aggr_id(struct buffer *out, const struct page *page, const struc
     }
     json_put_string(&json, aggregation_name(page->shape->aggregation), aggr->name);
     json_put_unsigned(&json, "aggregate-number", aggr->cpu_count);
+    json_put_unsigned(&json, "counters", aggr->cpu_count); /* perf 7.3's name for it */
 }
 
 static void add_name(struct buffer *out, const struct page *page, const struct view_column *column,
@@ -175,6 +176,8 @@ static void put_outcome(struct json_writer *json, const struct line_parts *parts
         json_put_bool(json, "incomplete", true);
     if (value->shared)
         json_put_bool(json, "shared", true);
+    if (value->out_of_range)
+        json_put_bool(json, "out-of-range", true);
     if (value->user_only)
         json_put_bool(json, "user-only", true);
     if (parts->column->host_level)

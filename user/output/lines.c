@@ -27,6 +27,13 @@ bool page_has_row(const struct page *page, const struct view_row *row)
     return row->kind < ROW_IDLE || page->options->idle;
 }
 
+bool page_hides(const struct page *page, const struct view_column *column,
+                const struct view_value *value)
+{
+    return page->options->style.hide_zero_events && !column->metric && value_has_number(value) &&
+           value->number == 0;
+}
+
 char *page_put_seconds(char *out, const struct page *page)
 {
     return number_put_units(out, page->period->end_ns - page->period->origin_ns, 9);
@@ -96,7 +103,7 @@ static void write_line(struct line_writer *writer, size_t aggr, size_t column)
         .row = &writer->row,
     };
 
-    if (value->status == VALUE_ABSENT)
+    if (value->status == VALUE_ABSENT || page_hides(writer->page, parts.column, value))
         return;
     writer->format->add_line(&writer->stream->text, &parts);
     stream_pace(writer->stream);

@@ -24,6 +24,8 @@ static bool is_listed(struct table *table, uint32_t index)
 
     if (value->status == VALUE_ABSENT || (table->page->options->metric_only && !column->metric))
         return false;
+    if (page_hides(table->page, column, value))
+        return false;
     /* The events of a metric that was asked for show why it has no value. */
     return (!column->metric && column->origin == ORIGIN_IMPLIED) ||
            !table_omits(table, column, value);
@@ -60,6 +62,8 @@ static void set_remark(struct list *list, const struct view_column *column,
         buffer_add_text(next_remark(remark), "incomplete");
     if (value->shared)
         buffer_add_text(next_remark(remark), "shared a time slice");
+    if (value->out_of_range)
+        buffer_add_text(next_remark(remark), "outside 0 to 100%, so the formula does not fit");
     if (value->verdict == VERDICT_BAD)
         buffer_add_text(next_remark(remark), "past its threshold");
 }
@@ -82,7 +86,8 @@ static void measure(struct list *list, uint32_t index)
 {
     const struct table *table = list->table;
     const struct cell_text cell =
-        cell_full(&table->page->shape->columns[index], &table->values[index]);
+        cell_full(&table->page->shape->columns[index], &table->values[index],
+                  !table->page->options->style.no_big_num);
 
     set_texts(list, index);
     list->value_width = MAX(list->value_width, cell.length + 2);
@@ -117,7 +122,8 @@ static void write_entry(struct list *list, uint32_t index)
     struct table *table = list->table;
     struct buffer *out = &table->stream->text;
     const struct cell_text cell =
-        cell_full(&table->page->shape->columns[index], &table->values[index]);
+        cell_full(&table->page->shape->columns[index], &table->values[index],
+                  !table->page->options->style.no_big_num);
     const size_t indent = list->value_width + 1 + list->unit_width + 1;
     const size_t columns = table->page->options->columns;
     const size_t room = columns ? MAX(columns, indent + NAME_WIDTH_LEAST) - indent : SIZE_MAX;

@@ -27,6 +27,7 @@ void notes_take(struct notes *notes, const struct view_column *column,
     notes->incomplete |= value->incomplete;
     notes->shared |= value->shared;
     notes->bad |= value->verdict == VERDICT_BAD;
+    notes->out_of_range |= value->out_of_range;
     notes->user_only |= value->user_only;
 }
 
@@ -47,6 +48,8 @@ void notes_add_marks(struct buffer *out, const struct notes *notes)
     if (notes->shared)
         buffer_add_text(
             out, "? shared: the kernel hid a switch, so one time slice may be another cgroup's\n");
+    if (notes->out_of_range)
+        buffer_add_text(out, "^ outside 0 to 100%: the formula does not fit these counts\n");
     if (notes->bad)
         buffer_add_text(out, "* past the metric's threshold\n");
     if (notes->user_only)

@@ -56,6 +56,12 @@ static int write_table(struct writer *writer, const struct page *page, struct er
 
     if (result < 0)
         return result;
+    if (writer->options.style.interval_clear && writer->options.intervals &&
+        writer->options.columns > 0 && !page->summary) {
+        buffer_add_text(&writer->stream.text, "\033[H\033[2J");
+        buffer_truncate(&writer->table.heading, 0);
+        buffer_truncate(&writer->table.told, 0);
+    }
     table_write(&writer->stream, page, &writer->table);
     text_locale_leave(previous);
     return 0;

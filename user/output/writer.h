@@ -14,12 +14,18 @@ enum output_format {
     FORMAT_JSON,
 };
 
+/* perf's options of these names. */
+struct writer_style {
+    bool hide_zero_events, no_big_num, no_csv_summary, interval_clear;
+};
+
 /* What these point to must outlive the writer. */
 struct writer_options {
     enum output_format format;
     int fd;
     const char *destination; /* what `fd` is, for an error's message */
     const char *separator;   /* FORMAT_CSV */
+    struct writer_style style;
     bool metric_only;
     bool intervals; /* -I: rows start with the time since view_window.origin_ns */
     bool idle;      /* CSV and JSON have the idle, overflow and outside rows too */

@@ -8,7 +8,11 @@ int builder_start(struct builder *builder, const struct plan_request *request,
     *builder = (struct builder){
         .request = request,
         .plan = calloc(1, sizeof(struct plan)),
-        .resolver = {.machine = request->machine, .tables = request->tables, .cpus = cpus},
+        .resolver = {.machine = request->machine,
+                     .tables = request->tables,
+                     .cpus = cpus,
+                     .limits = request->limits,
+                     .tasks = request->target == TARGET_TASKS},
     };
     if (!builder->plan)
         return error_no_memory(err);

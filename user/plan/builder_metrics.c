@@ -35,6 +35,11 @@ static uint32_t first_problem(const struct candidate *candidate)
     return i;
 }
 
+static bool is_constant(const struct metric *metric)
+{
+    return metric->input_count == 0 || metric->inputs[0].threshold_only;
+}
+
 static int add_candidate(struct builder *builder, const struct metric *metric,
                          enum plan_origin origin, struct error *err)
 {
@@ -48,6 +53,9 @@ static int add_candidate(struct builder *builder, const struct metric *metric,
 
     if (problem < metric->input_count)
         candidate.lack = candidate.inputs[problem].resolved->problem;
+    /* Tables write 0 where a machine lacks the events, and that is no measurement. */
+    else if (is_constant(metric) && (origin != ORIGIN_ASKED || metric->definition->common))
+        candidate.lack = "it reads no event on this machine";
     return array_push(&builder->candidates, candidate) ? 0 : error_no_memory(err);
 }
 
@@ -55,15 +63,23 @@ int builder_select(struct builder *builder, const char *const *texts, size_t cou
                    enum plan_origin origin, struct error *err)
 {
     const struct plan_request *request = builder->request;
-    const struct metric_scope scope = {.tasks = request->target == TARGET_TASKS,
-                                       .cpus = request->cpus};
+    const struct metric_scope scope = {
+        .tasks = request->target == TARGET_TASKS,
+        .cpus = request->cpus,
+        .no_thresholds = request->no_thresholds,
+        .parts_of_cores = request->target == TARGET_CGROUPS || request->per_cpu,
+        .unasked = origin != ORIGIN_ASKED,
+        .latency = request->latency,
+    };
     struct metric_list list = {0};
     int result = 0;
 
     for (size_t i = 0; i < count && result == 0; i++)
         result = catalog_select(request->catalog, texts[i], &scope, &list, err);
-    for (size_t i = 0; i < list.count && result == 0; i++)
-        result = add_candidate(builder, list.items[i], origin, err);
+    for (size_t i = 0; i < list.count && result == 0; i++) {
+        if (event_limits_admit(&request->limits, list.items[i]->pmu))
+            result = add_candidate(builder, list.items[i], origin, err);
+    }
     array_free(&list);
     return result;
 }
@@ -203,6 +219,53 @@ static int bind_candidate(struct builder *builder, struct candidate *candidate, 
     return result;
 }
 
+/* A recording may have been made for other rows, with the events of another form of the formula. */
+static int bind_fallback(struct builder *builder, struct candidate *candidate, struct error *err)
+{
+    struct candidate other = *candidate;
+    int result = 0;
+
+    while (result == 0 && other.lack && (other.metric = other.metric->fallback)) {
+        result = resolve_inputs(builder, other.metric, other.metric->pmu, &other.inputs, err);
+        if (result == 0)
+            result = bind_candidate(builder, &other, false, err);
+    }
+    if (result == 0 && !other.lack) {
+        other.preferred_lack = candidate->lack;
+        *candidate = other;
+    }
+    return result;
+}
+
+static void warn_of_refusals(const struct builder *builder)
+{
+    const struct plan_request *request = builder->request;
+    const uint32_t covers = (request->target != TARGET_CPUS ? 1U << COVER_TASKS : 0) |
+                            (request->per_cpu ? 1U << COVER_THREADS : 0);
+    size_t warnings = 0;
+
+    ARRAY_FOR_EACH(candidate, &builder->candidates) {
+        const struct metric *metric = candidate->metric;
+        const uint32_t wrong_for = metric->wrong_for & covers;
+
+        if (candidate->lack || candidate->origin != ORIGIN_ASKED || !wrong_for ||
+            metric->fit == FIT_HOST_ONLY)
+            continue;
+        log_printf(
+            request->log, ++warnings <= LACKS_WARNED_OF ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG,
+            "metric %s has no value for a %s: %s%s%s", metric->name,
+            !(wrong_for & 1U << COVER_TASKS)  ? "single CPU"
+            : request->target == TARGET_TASKS ? "task"
+                                              : "cgroup",
+            cgroup_fit_refusal(metric->fit == FIT_NEEDS_MACHINE ? metric->fit : FIT_NEEDS_CORES),
+            candidate->preferred_lack ? "; the form that tells them apart " : "",
+            candidate->preferred_lack ? candidate->preferred_lack : "");
+    }
+    if (warnings > LACKS_WARNED_OF)
+        log_printf(request->log, LOG_LEVEL_WARNING, "%zu metrics are refused in all; -v names each",
+                   warnings);
+}
+
 /* On a hybrid machine a name stands for one metric on each kind of core; one of them will do. */
 static bool has_bound_namesake(const struct builder *builder, const struct candidate *candidate)
 {
@@ -280,8 +343,12 @@ int builder_bind_metrics(struct builder *builder, bool exact, struct error *err)
         const bool is_exact = exact && candidate->origin != ORIGIN_IMPLIED;
 
         /* What a live plan gave no counters stays out, whatever other metrics brought in. */
-        if (result == 0 && !(is_exact && candidate->lack))
+        if (result == 0 && !((is_exact || is_constant(candidate->metric)) && candidate->lack))
             result = bind_candidate(builder, candidate, is_exact, err);
+        if (result == 0 && !exact && !is_constant(candidate->metric))
+            result = bind_fallback(builder, candidate, err);
     }
+    if (result == 0)
+        warn_of_refusals(builder);
     return result < 0 ? result : account_for_lacks(builder, err);
 }

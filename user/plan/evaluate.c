@@ -3,6 +3,9 @@
 #include "base/clock.h"
 #include "plan/plan.h"
 
+/* What a table rounds away is not worth a mark. */
+#define PERCENT_SLACK 0.05
+
 /* Sums a binding's counters. On any other outcome than METRIC_VALUE, `culprit` is the cause. */
 static enum metric_outcome gather(const struct plan *plan, const struct match_binding *binding,
                                   const struct counter_value *values, struct formula_input *input,
@@ -21,6 +24,7 @@ static enum metric_outcome gather(const struct plan *plan, const struct match_bi
             continue;
         input->value +=
             value->value / (unit_is_time(counter->traits.unit) ? (double)NS_PER_SECOND : 1);
+        input->per_second = value->per_second;
         /* The kinds of core divide the CPUs between them; uncore instances each cover them all. */
         if (counter->hybrid && input->source_count > 0) {
             input->aggr_nr += value->cpus;
@@ -39,7 +43,8 @@ struct metric_result plan_evaluate(const struct plan *plan, const struct plan_me
     const struct metric *compiled = metric->metric;
     struct formula_input inputs[FORMULA_INPUT_LIMIT];
     struct metric_result result = {.outcome = METRIC_VALUE, .value = NAN};
-    bool can_judge = metric->has_threshold;
+    const uint32_t cover = 1U << (extent ? extent->cover : COVER_CORES);
+    bool can_judge = metric->has_threshold && !(compiled->threshold_wrong_for & cover);
 
     for (uint32_t i = 0; i < compiled->input_count; i++) {
         uint32_t culprit = 0;
@@ -55,6 +60,8 @@ struct metric_result plan_evaluate(const struct plan *plan, const struct plan_me
             result.counter = culprit;
         }
     }
+    if (result.outcome != METRIC_ELSEWHERE && compiled->wrong_for & cover)
+        result.outcome = METRIC_REFUSED;
     if (result.outcome != METRIC_VALUE)
         return result;
 
@@ -66,6 +73,8 @@ struct metric_result plan_evaluate(const struct plan *plan, const struct plan_me
         return result;
     }
     result.value = value;
+    result.out_of_range = metric_is_percentage(compiled->definition) &&
+                          (value < -PERCENT_SLACK || value > 100 + PERCENT_SLACK);
 
     const double bad = can_judge ? formula_evaluate(&compiled->threshold, inputs, extent) : NAN;
 

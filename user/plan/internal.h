@@ -146,7 +146,8 @@ struct candidate {
     const struct metric *metric;
     enum plan_origin origin;
     const struct match_input *inputs;
-    const char *lack; /* why it is left out, once that is known */
+    const char *lack;           /* why it is left out, once that is known */
+    const char *preferred_lack; /* why `metric` is a fallback, or NULL */
 };
 
 struct builder {

@@ -1,6 +1,7 @@
 /* Plans what to open on this machine. */
 #include <linux/perf_event.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "event/event.h"
 #include "plan/internal.h"
@@ -93,13 +94,27 @@ static int add_request(struct planner *planner, struct error *err)
 
     if (request->event_count == 0 && request->metric_count == 0)
         return add_defaults(planner, err);
-    for (size_t i = 0; i < request->event_count && result == 0; i++)
+    for (size_t i = 0; i < request->event_count && result == 0; i++) {
+        builder->resolver.filter = request->filters ? request->filters[i] : NULL;
         result = add_events(planner, request->events[i], ORIGIN_ASKED, err);
+    }
+    builder->resolver.filter = NULL;
     if (result < 0)
         return result;
     if (request->metric_count == 0)
         return builder_select(builder, &builtin, 1, ORIGIN_IMPLIED, err);
     return builder_select(builder, request->metrics, request->metric_count, ORIGIN_ASKED, err);
+}
+
+/* Each -d adds to whatever else is counted. */
+static int add_details(struct planner *planner, struct error *err)
+{
+    static const char *const levels[] = {"l1d_miss,llc_miss", "l1i_miss,dtlb_miss,itlb_miss",
+                                         "l1d_prefetch_miss"};
+    struct builder *builder = &planner->builder;
+    const size_t count = MIN(builder->request->detail, LENGTH_OF(levels));
+
+    return builder_select(builder, levels, count, ORIGIN_DEFAULT, err);
 }
 
 /* Large metrics first, so that small ones find a group that holds them; never the typed order. */
@@ -251,6 +266,8 @@ int plan_live(struct plan **out, const struct plan_request *request, struct erro
         result = check_request(request, err);
     if (result == 0)
         result = add_request(&planner, err);
+    if (result == 0)
+        result = add_details(&planner, err);
     if (result == 0)
         result = add_metric_counters(&planner, err);
     if (result == 0)

@@ -92,10 +92,16 @@ struct plan_request {
     enum count_target target;
     const struct cpu_set *cpus; /* -C, or NULL for every possible CPU */
     bool no_merge, hybrid_merge;
+    bool per_cpu; /* rows will be of single CPUs */
+    bool no_thresholds;
+    enum latency_statistic latency;
+    struct event_limits limits;
 
     /* Only for live plans. With neither wish, cgroups are counted by BPF and the rest by read(). */
     bool wants_bpf, wants_read;
     bool metric_no_group;
+    uint32_t detail;            /* how often -d was given */
+    const char *const *filters; /* for the tracepoints of each of `events`, or NULL; may be NULL */
 };
 
 /* Plans what to open. With no events and no metrics, the defaults of this machine. */
@@ -130,8 +136,9 @@ enum counter_presence {
 /* What one row holds of one counter. */
 struct counter_value {
     enum counter_presence presence;
-    double value;  /* corrected for multiplexing, without `scale`; tool times in ns */
-    uint32_t cpus; /* how many per-CPU counters were summed */
+    double value;      /* corrected for multiplexing, without `scale`; tool times in ns */
+    uint32_t cpus;     /* how many per-CPU counters were summed */
+    double per_second; /* as in struct formula_input */
 };
 
 enum metric_outcome {
@@ -139,6 +146,7 @@ enum metric_outcome {
     METRIC_UNDEFINED,  /* all was measured, but the formula has no finite value, as for 0 / 0 */
     METRIC_UNMEASURED, /* `counter` is missing */
     METRIC_ELSEWHERE,  /* all of an input's counters are elsewhere; `counter` is one of them */
+    METRIC_REFUSED,    /* its formula does not hold for this kind of row */
 };
 
 enum metric_verdict {
@@ -152,6 +160,7 @@ struct metric_result {
     double value; /* as shown, with the metric's scale applied; NaN unless METRIC_VALUE */
     enum metric_verdict verdict;
     uint32_t counter;
+    bool out_of_range; /* a percentage below 0 or above 100 */
 };
 
 /*

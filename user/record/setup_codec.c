@@ -293,6 +293,8 @@ void setup_encode(struct buffer *out, const struct recording_setup *setup)
     put_selection(out, &setup->selection);
     for (uint32_t i = 0; i < setup->counter_count; i++)
         put_traits(out, &setup->counters[i].traits);
+    for (uint32_t i = 0; i < setup->counter_count; i++)
+        put_number(out, setup->counters[i].key.narrowing);
 }
 
 int setup_decode(struct recording_setup *setup, const struct buffer *payload, struct arena *arena,
@@ -322,5 +324,7 @@ int setup_decode(struct recording_setup *setup, const struct buffer *payload, st
 
     for (uint32_t i = 0; i < setup->counter_count; i++)
         counters[i].traits = declared ? take_traits(&in) : undeclared_traits(&in, &counters[i]);
+    for (uint32_t i = 0; i < setup->counter_count && in.left > 0; i++)
+        counters[i].key.narrowing = take_number(&in);
     return in.failed ? error_input(err, "the file is damaged: its counters make no sense") : 0;
 }

@@ -156,8 +156,10 @@ static const char *translate(struct translation *translation)
     for (uint32_t i = 0; i < formula->step_count; i++) {
         const struct formula_step *step = &formula->steps[i];
 
-        if (step->op == EXPR_NUMBER)
+        if (step->op == EXPR_NUMBER || step->op == EXPR_TICK_RATE)
             translation->terms[i].number = step->number;
+        else if (step->op == EXPR_LITERAL) /* #core_wide, which no container is */
+            translation->terms[i].number = 0;
         else if (step->op == EXPR_NAME)
             translation->terms[i] = request->inputs[step->subject];
         else if (!translate_operation(translation, i))

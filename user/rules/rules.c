@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <linux/perf_event.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/hash_map.h"
@@ -148,12 +149,16 @@ static int check_expressible(struct rule_set *set)
     struct error *err = set->file->err;
     int result = 0;
 
+    if (metric->fit >= FIT_NEEDS_CORES)
+        return error_input(err, "%s", cgroup_fit_refusal(metric->fit));
     for (uint32_t i = 0; result == 0 && i < metric->input_count; i++)
         result = read_input(set, i);
     for (uint32_t i = 0; result == 0 && i < metric->formula.step_count; i++) {
         const struct formula_step *step = &metric->formula.steps[i];
 
-        if (step->op == EXPR_LITERAL)
+        if (step->op == EXPR_TICK_RATE && isnan(step->number))
+            return error_input(err, "the TSC's rate is not known on this machine");
+        if (step->op == EXPR_LITERAL && step->subject != TOOL_CORE_WIDE)
             return error_input(err, "#%s differs from host to host",
                                tool_event_name(step->subject));
         if (step->op == EXPR_SOURCE_COUNT || step->op == EXPR_AGGR_NR)

@@ -45,6 +45,9 @@ static const char *const key_names[TABLE_KEY_COUNT] = {
     [TABLE_DEPRECATED] = "Deprecated",
     [TABLE_BRIEF_DESCRIPTION] = "BriefDescription",
     [TABLE_PUBLIC_DESCRIPTION] = "PublicDescription",
+    [TABLE_LATENCY_MEAN] = "RetirementLatencyMean",
+    [TABLE_LATENCY_MIN] = "RetirementLatencyMin",
+    [TABLE_LATENCY_MAX] = "RetirementLatencyMax",
     [TABLE_UNIT] = "Unit",
     [TABLE_ARCH_STD_EVENT] = "ArchStdEvent",
     [TABLE_COUNTERS_NUM_GENERIC] = "CountersNumGeneric",
@@ -229,6 +232,11 @@ int table_entry_to_event(const struct table_entry *entry, struct table_event *ev
         .per_package = is_set(entry->values[TABLE_PER_PKG]),
         .deprecated = is_set(entry->values[TABLE_DEPRECATED]),
     };
+    for (enum latency_statistic i = 0; i < LATENCY_STATISTICS; i++) {
+        const char *text = entry->values[TABLE_LATENCY_MEAN + i];
+
+        event->latency[i] = text ? number_parse_double(text, NULL) : NAN;
+    }
     result = read_scale(&copier, &event->scale, &event->unit, err);
     if (result == 0)
         result = table_entry_terms(entry, &event->terms, arena, err);

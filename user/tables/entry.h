@@ -43,6 +43,9 @@ enum table_key {
     TABLE_DEPRECATED,
     TABLE_BRIEF_DESCRIPTION,
     TABLE_PUBLIC_DESCRIPTION,
+    TABLE_LATENCY_MEAN, /* in the order of enum latency_statistic */
+    TABLE_LATENCY_MIN,
+    TABLE_LATENCY_MAX,
     /* It inherits none of these. */
     TABLE_UNIT,
     TABLE_ARCH_STD_EVENT,

@@ -84,21 +84,33 @@ static int add_to_pool(struct table_contents *contents, const struct table_entry
     return copied && hash_map_put_text(&contents->pool, name, copy) ? 0 : error_no_memory(err);
 }
 
-static int inherit(const struct table_contents *contents, struct table_entry *entry,
-                   struct error *err)
+const struct table_entry *table_contents_standard(const struct table_contents *contents,
+                                                  const char *name)
+{
+    char folded[TABLE_NAME_LIMIT + 1];
+
+    return table_fold_name(folded, name) ? hash_map_get_text(&contents->pool, folded) : NULL;
+}
+
+static int inherit(const struct table_reader *reader, struct table_entry *entry, struct error *err)
 {
     const char *name = entry->values[TABLE_ARCH_STD_EVENT];
-    char folded[TABLE_NAME_LIMIT + 1];
 
     if (!name)
         return 0;
 
-    const struct table_entry *standard =
-        table_fold_name(folded, name) ? hash_map_get_text(&contents->pool, folded) : NULL;
+    const struct table_entry *standard = table_contents_standard(reader->contents, name);
+    const int result =
+        reader->tables ? tables_find_standard(reader->tables, name, &standard, err) : 0;
 
-    if (!standard)
+    if (result < 0)
+        return result;
+    if (standard)
+        table_entry_inherit(entry, standard);
+    else if (reader->kind != TABLE_FILE_METRICS || !entry->values[TABLE_METRIC_EXPR])
         return error_input(err, "its ArchStdEvent is not among the architecture's events");
-    table_entry_inherit(entry, standard);
+    else if (!entry->values[TABLE_METRIC_NAME])
+        entry->values[TABLE_METRIC_NAME] = name; /* with a formula of its own it lacks no more */
     return 0;
 }
 
@@ -145,13 +157,13 @@ static int add_entry(const struct table_file *file, struct table_entry *entry, s
 {
     if (file->reader->kind == TABLE_FILE_POOL)
         return add_to_pool(file->reader->contents, entry, err);
-    if (file->reader->kind == TABLE_FILE_METRICS)
+
+    int result = inherit(file->reader, entry, err);
+
+    if (result == 0 && file->reader->kind == TABLE_FILE_METRICS)
         return add_metric(file, entry, err);
-    if (entry->values[TABLE_COUNTERS_NUM_GENERIC])
+    if (result == 0 && entry->values[TABLE_COUNTERS_NUM_GENERIC])
         return add_counters(file->reader->contents, entry, err);
-
-    int result = inherit(file->reader->contents, entry, err);
-
     if (result == 0 && entry->values[TABLE_EVENT_NAME])
         result = add_event(file, entry, err);
     if (result == 0 && entry->values[TABLE_METRIC_NAME])

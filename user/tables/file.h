@@ -34,6 +34,7 @@ struct table_reader {
     struct table_contents *contents;
     enum table_file_kind kind;
     const struct log *log;
+    struct tables *tables; /* for ArchStdEvent in a file of metrics; may be NULL */
 };
 
 int table_read_file(const struct table_reader *reader, const char *path, struct error *err);
@@ -41,6 +42,10 @@ int table_read_file(const struct table_reader *reader, const char *path, struct 
 /* `text` has a NUL after its `length` bytes. `path` is what messages call it. */
 int table_read_text(const struct table_reader *reader, const char *path, const char *text,
                     size_t length, struct error *err);
+
+/* The entry of the pool with this name in any letter case, or NULL. */
+const struct table_entry *table_contents_standard(const struct table_contents *contents,
+                                                  const char *name);
 
 /* Once all is read: maps each name to its first event, and links the others through `same_name`. */
 int table_contents_index(struct table_contents *contents, struct hash_map *by_name,

@@ -108,6 +108,12 @@ static int fill(struct import *import, const char *tree, const struct table_path
 
     for (size_t i = 0; result == 0 && i < architectures->paths.count; i++)
         result = copy_architecture(import, architectures->paths.items[i], file_count);
+    if (result == 0) {
+        const char *common = arena_printf(&import->arena, "%s/common", tree);
+
+        result =
+            common ? copy_architecture(import, common, file_count) : error_no_memory(import->err);
+    }
     for (size_t i = 0; result == 0 && i < LENGTH_OF(licence_files); i++)
         result = copy_licence(import, tree, licence_files[i]);
     return result;

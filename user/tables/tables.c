@@ -89,8 +89,8 @@ int tables_choice(struct tables *tables, const char *cpuid, struct table_choice 
 static int read_folder(struct tables *tables, enum table_file_kind kind, const char *folder,
                        struct error *err)
 {
-    return table_read_folder(&(struct table_reader){&tables->contents, kind, tables->log}, folder,
-                             err);
+    return table_read_folder(&(struct table_reader){&tables->contents, kind, tables->log, NULL},
+                             folder, err);
 }
 
 /* With a `core_pmu`, what the model has for every core PMU is for that one alone. */
@@ -185,6 +185,10 @@ static int load(struct tables *tables, struct error *err)
     if (result == 0)
         result = load_systems(tables, err);
     if (result == 0)
+        result = table_read_common(
+            &(struct table_reader){&tables->contents, TABLE_FILE_MODEL, tables->log, NULL},
+            tables->tree, err);
+    if (result == 0)
         result = table_contents_index(&tables->contents, &tables->events_by_name, err);
     if (result < 0)
         unload(tables);
@@ -201,6 +205,13 @@ int tables_find_event(struct tables *tables, const char *name, const struct tabl
     *out =
         table_fold_name(folded, name) ? hash_map_get_text(&tables->events_by_name, folded) : NULL;
     return result;
+}
+
+const struct hash_map *tables_events_by_name(const struct tables *tables)
+{
+    static const struct hash_map none;
+
+    return tables ? &tables->events_by_name : &none;
 }
 
 int tables_events(struct tables *tables, const struct table_event **events, size_t *count,
@@ -220,6 +231,15 @@ int tables_metrics(struct tables *tables, const struct metric_definition **metri
 
     *metrics = tables->contents.metrics.items;
     *count = tables->contents.metrics.count;
+    return result;
+}
+
+int tables_find_standard(struct tables *tables, const char *name, const struct table_entry **out,
+                         struct error *err)
+{
+    const int result = load(tables, err);
+
+    *out = table_contents_standard(&tables->contents, name);
     return result;
 }
 
@@ -245,7 +265,7 @@ int tables_counter_count(struct tables *tables, const struct pmu *pmu, uint32_t 
     if (result < 0 || !choice.model)
         return result;
 
-    const struct table_reader reader = {&contents, TABLE_FILE_MODEL, tables->log};
+    const struct table_reader reader = {&contents, TABLE_FILE_MODEL, tables->log, NULL};
     const char *path =
         arena_printf(&contents.arena, "%s/%s/counter.json", tables->arch_folder, choice.model);
 
@@ -265,7 +285,8 @@ void tables_hint(const struct tables *tables, struct error *err)
     if (tables->mapfile.rows.count > 0) {
         error_hint(err, "the vendor tables in %s have no model for the CPU '%s'", tables->tree,
                    tables->machine->cpuid);
-        error_hint(err, "'cgtally tables import DIR' takes newer ones from a Linux source tree");
+        error_hint(err, "for newer ones, unpack the latest Linux source from kernel.org into DIR");
+        error_hint(err, "and run 'cgtally tables import DIR'");
         return;
     }
     if (tables->tree)

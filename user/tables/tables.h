@@ -13,9 +13,18 @@
 #include "base/error.h"
 #include "base/log.h"
 
+struct hash_map;
 struct machine;
 struct pmu;
+struct table_entry;
 struct tables;
+
+enum latency_statistic {
+    LATENCY_MEAN,
+    LATENCY_MIN,
+    LATENCY_MAX,
+    LATENCY_STATISTICS,
+};
 
 /* Texts are never NULL unless it says so. */
 struct table_event {
@@ -27,6 +36,7 @@ struct table_event {
     const char *unit;
     const char *topic;
     const char *brief, *description;
+    double latency[LATENCY_STATISTICS]; /* cycles until it retires, as the vendor found; or NaN */
     bool per_package;
     bool deprecated;
     const struct table_event *same_name; /* the next of this name, for another PMU */
@@ -56,6 +66,7 @@ struct metric_definition {
     const char *file;
     enum metric_constraint constraint;
     bool per_core; /* a ? in the formula counts the cores of a chip, not the chips */
+    bool common;   /* perf's own, for every CPU; built-in metrics say the same */
 };
 
 struct metric_group_description {
@@ -71,6 +82,9 @@ void tables_free(struct tables *tables);
 int tables_find_event(struct tables *tables, const char *name, const struct table_event **out,
                       struct error *err);
 
+/* The first event of each name, by that name in lower case. Empty until the tables are read. */
+const struct hash_map *tables_events_by_name(const struct tables *tables);
+
 /* Whether the event's Unit and Compat select this PMU: 1, 0 or a failure. */
 int table_event_fits(const struct table_event *event, const struct pmu *pmu, struct error *err);
 
@@ -78,9 +92,13 @@ int table_event_fits(const struct table_event *event, const struct pmu *pmu, str
 int tables_events(struct tables *tables, const struct table_event **events, size_t *count,
                   struct error *err);
 
-/* The model's metrics, and those of the system PMUs that are present. */
+/* The model's metrics, those of the system PMUs that are present, and those for every CPU. */
 int tables_metrics(struct tables *tables, const struct metric_definition **metrics, size_t *count,
                    struct error *err);
+
+/* What ArchStdEvent means by this name on this architecture, or NULL. */
+int tables_find_standard(struct tables *tables, const char *name, const struct table_entry **out,
+                         struct error *err);
 
 /* What a group is about, or "". Call it after tables_metrics(). */
 const char *tables_describe_group(const struct tables *tables, const char *group);

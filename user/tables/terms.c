@@ -42,10 +42,8 @@ static const struct {
     uint64_t index;
     const char *term;
 } msr_terms[] = {
-    {0x1a6, "offcore_rsp"},
-    {0x1a7, "offcore_rsp"},
-    {0x3f6, "ldlat"},
-    {0x3f7, "frontend"},
+    {0x1a6, "offcore_rsp"}, {0x1a7, "offcore_rsp"}, {0x3e0, "offcore_rsp"}, {0x3e1, "offcore_rsp"},
+    {0x3e2, "offcore_rsp"}, {0x3e3, "offcore_rsp"}, {0x3f6, "ldlat"},       {0x3f7, "frontend"},
 };
 
 /* An absent key is 0, and of a list the first counts. */

@@ -173,3 +173,16 @@ int table_read_folder(const struct table_reader *reader, const char *folder, str
     table_paths_free(&files);
     return result;
 }
+
+int table_read_common(const struct table_reader *reader, const char *tree, struct error *err)
+{
+    struct table_contents *contents = reader->contents;
+    const size_t event_count = contents->events.count, first_metric = contents->metrics.count;
+    const char *folder = arena_printf(&contents->arena, "%s/" TABLE_COMMON_FOLDER, tree);
+    const int result = folder ? table_read_folder(reader, folder, err) : error_no_memory(err);
+
+    contents->events.count = event_count;
+    for (size_t i = first_metric; i < contents->metrics.count; i++)
+        contents->metrics.items[i].common = true;
+    return result;
+}

@@ -20,6 +20,12 @@ int table_paths_add_architectures(struct table_paths *list, const char *tree, st
 int table_paths_add_systems(struct table_paths *list, const char *arch_folder, struct error *err);
 void table_paths_free(struct table_paths *list);
 
+/* Below the top of a tree: the metrics that are for every CPU. Linux 6.12 has none. */
+#define TABLE_COMMON_FOLDER "common/common"
+
+/* Reads them. That folder's events are those that event/ knows without any table. */
+int table_read_common(const struct table_reader *reader, const char *tree, struct error *err);
+
 struct mapfile_row {
     const char *pattern;
     const char *model; /* its folder, below the architecture's */

@@ -10,6 +10,7 @@ struct located_cpu {
     uint32_t cpu;
 };
 
+/* The id of a CPU, a cluster or a cache takes the place of the core's. */
 static struct cpu_place locate(const struct machine *machine, enum aggregation aggregation,
                                uint32_t cpu)
 {
@@ -20,6 +21,12 @@ static struct cpu_place locate(const struct machine *machine, enum aggregation a
         return (struct cpu_place){.core = (int32_t)cpu};
     case AGGREGATE_CORE:
         return (struct cpu_place){.socket = all.socket, .die = all.die, .core = all.core};
+    case AGGREGATE_CLUSTER:
+        return (struct cpu_place){.socket = all.socket, .die = all.die, .core = all.cluster - 1};
+    case AGGREGATE_CACHE_L1 ... AGGREGATE_CACHE_L4:
+        return (struct cpu_place){.socket = all.socket,
+                                  .die = all.die,
+                                  .core = all.caches[aggregation - AGGREGATE_CACHE_L1] - 1};
     case AGGREGATE_DIE:
         return (struct cpu_place){.socket = all.socket, .die = all.die};
     case AGGREGATE_SOCKET:
@@ -131,7 +138,6 @@ static bool derive_facts(struct aggr_map *map, uint32_t aggr)
         has_uncore |= counter->traits.scope == SCOPE_HOST;
     }
     cpu_set_intersect(&task_cpus, &map->task_cpus);
-    facts->whole_machine = cpu_set_equal(&task_cpus, &map->machine->online);
     map->ids.items[aggr].cpu_count = cpu_set_count(&facts->cpus);
     if (has_uncore) {
         const struct cpu_set packages = whole_packages(map->machine, &facts->cpus);
@@ -139,7 +145,15 @@ static bool derive_facts(struct aggr_map *map, uint32_t aggr)
         if (!measure_extent(&facts->package_extent, map->machine, &packages))
             return false;
     }
-    return measure_extent(&facts->extent, map->machine, &task_cpus);
+    if (!measure_extent(&facts->extent, map->machine, &task_cpus))
+        return false;
+    facts->extent.whole_machine = facts->package_extent.whole_machine =
+        cpu_set_equal(&task_cpus, &map->machine->online);
+    if (plan->target == TARGET_TASKS)
+        facts->extent.cover = COVER_TASKS;
+    else if (!machine_covers_whole_cores(map->machine, &task_cpus))
+        facts->extent.cover = COVER_THREADS;
+    return true;
 }
 
 static struct aggr_id describe(enum aggregation aggregation, struct cpu_place where)
@@ -153,6 +167,13 @@ static struct aggr_id describe(enum aggregation aggregation, struct cpu_place wh
     } else if (aggregation == AGGREGATE_CORE) {
         id = where.core;
         snprintf(aggr.name, sizeof(aggr.name), "S%d-D%d-C%d", where.socket, where.die, id);
+    } else if (aggregation == AGGREGATE_CLUSTER) {
+        id = where.core;
+        snprintf(aggr.name, sizeof(aggr.name), "S%d-D%d-CLS%d", where.socket, where.die, id);
+    } else if (aggregation >= AGGREGATE_CACHE_L1 && aggregation <= AGGREGATE_CACHE_L4) {
+        id = where.core;
+        snprintf(aggr.name, sizeof(aggr.name), "S%d-D%d-L%c-ID%d", where.socket, where.die,
+                 '1' + aggregation - AGGREGATE_CACHE_L1, id);
     } else if (aggregation == AGGREGATE_DIE) {
         id = where.die;
         snprintf(aggr.name, sizeof(aggr.name), "S%d-D%d", where.socket, id);
@@ -284,8 +305,14 @@ void aggr_map_free(struct aggr_map *map)
 const char *aggregation_name(enum aggregation aggregation)
 {
     static const char *const names[] = {
-        [AGGREGATE_ALL] = "",    [AGGREGATE_CPU] = "cpu",       [AGGREGATE_CORE] = "core",
-        [AGGREGATE_DIE] = "die", [AGGREGATE_SOCKET] = "socket", [AGGREGATE_NODE] = "node",
+        [AGGREGATE_ALL] = "",
+        [AGGREGATE_CPU] = "cpu",
+        [AGGREGATE_CORE] = "core",
+        [AGGREGATE_DIE] = "die",
+        [AGGREGATE_SOCKET] = "socket",
+        [AGGREGATE_NODE] = "node",
+        [AGGREGATE_CLUSTER] = "cluster",
+        [AGGREGATE_CACHE_L1... AGGREGATE_CACHE_L4] = "cache",
     };
 
     return names[aggregation];

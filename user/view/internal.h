@@ -26,10 +26,9 @@
 struct aggr_facts {
     enum aggregation aggregation;
     struct cpu_set cpus;
-    struct cpu_place where; /* only the ids that tell it from the others; the rest are 0 */
-    uint32_t *counter_cpus; /* for each counter, on how many of these CPUs it is */
-    bool whole_machine;
-    struct formula_extent extent;         /* of the CPUs on which tasks are counted */
+    struct cpu_place where;       /* only the ids that tell it from the others; the rest are 0 */
+    uint32_t *counter_cpus;       /* for each counter, on how many of these CPUs it is */
+    struct formula_extent extent; /* of the CPUs on which tasks are counted */
     struct formula_extent package_extent; /* of all the packages that it touches */
     uint32_t next_thread;                 /* AGGREGATE_CPU: a ring of those that share a core */
 };
@@ -277,6 +276,7 @@ struct evaluator {
     const struct counter_table *table;
     const struct node_set *nodes;
     const struct view_shape *shape;
+    bool unscaled; /* as in struct view_options */
     /* Room for each counter, so that reading allocates nothing. */
     struct view_value *measures;
     struct counter_value *inputs;

@@ -1,6 +1,7 @@
 /* Turns a node's tallies into the values of events and metrics. */
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "view/internal.h"
 
 static struct view_value no_value(enum value_reason reason)
@@ -151,6 +152,10 @@ static void measure(const struct evaluator *evaluator, const struct view_query *
     else
         measure_subtree(evaluator, query, counter, value);
     value->user_only = total->user_only;
+    if (evaluator->unscaled && value->status == VALUE_SCALED) {
+        value->status = VALUE_OK;
+        value->count = value->raw;
+    }
 }
 
 /* Adds one PMU instance, or one thread of a core, to an event. */
@@ -222,6 +227,8 @@ static void gather_inputs(const struct evaluator *evaluator, const struct view_q
             .presence = PRESENCE_MISSING,
             .value = (double)value->count,
             .cpus = evaluator->table->aggrs.facts.items[query->aggr].counter_cpus[i],
+            .per_second =
+                value->running ? (double)value->raw * NS_PER_SECOND / (double)value->running : 0,
         };
         if (value->status == VALUE_ABSENT)
             input->presence = PRESENCE_ELSEWHERE;
@@ -267,21 +274,36 @@ static bool inherit_marks(const struct evaluator *evaluator, const struct plan_m
     return counts_tasks;
 }
 
+static struct formula_extent extent_of(const struct evaluator *evaluator,
+                                       const struct view_query *query,
+                                       const struct plan_metric *metric)
+{
+    const struct aggr_facts *facts = &evaluator->table->aggrs.facts.items[query->aggr];
+    const struct view_row *row = query->row;
+    struct formula_extent extent = metric->host_level ? facts->package_extent : facts->extent;
+
+    if (row->kind != ROW_HOST && (!row->holds_idle || query->without))
+        extent.cover = COVER_TASKS;
+    return extent;
+}
+
 static struct view_value read_metric(const struct evaluator *evaluator,
                                      const struct view_query *query,
                                      const struct plan_metric *metric)
 {
     const struct plan *plan = evaluator->table->plan;
     const struct aggr_facts *facts = &evaluator->table->aggrs.facts.items[query->aggr];
-    const struct formula_extent *extent =
-        metric->host_level ? &facts->package_extent : &facts->extent;
-    const struct metric_result result =
-        plan_evaluate(plan, metric, evaluator->inputs, facts->whole_machine ? NULL : extent);
+    const struct formula_extent extent = extent_of(evaluator, query, metric);
+    const struct metric_result result = plan_evaluate(plan, metric, evaluator->inputs, &extent);
     const enum aggregation aggregation = facts->aggregation;
     struct view_value value = {.user_only = metric->user_only};
 
     if (result.outcome == METRIC_ELSEWHERE)
         return (struct view_value){.status = VALUE_ABSENT};
+    if (result.outcome == METRIC_REFUSED)
+        return no_value(metric->metric->fit == FIT_NEEDS_MACHINE && extent.cover == COVER_TASKS
+                            ? REASON_NOT_PER_CGROUP
+                            : REASON_NEEDS_CORE);
     if (result.outcome == METRIC_UNMEASURED) {
         const struct view_value *input = &evaluator->measures[result.counter];
 
@@ -293,7 +315,8 @@ static struct view_value read_metric(const struct evaluator *evaluator,
     }
     /* A socket's uncore counts cannot be set against the work of one of its CPUs. */
     if (inherit_marks(evaluator, metric, &value) && metric->host_level &&
-        (aggregation == AGGREGATE_CPU || aggregation == AGGREGATE_CORE))
+        (aggregation == AGGREGATE_CPU || aggregation == AGGREGATE_CORE ||
+         (aggregation >= AGGREGATE_CLUSTER && facts->extent.cpus_online < extent.cpus_online)))
         return no_value(REASON_NEEDS_SOCKET);
     if (result.outcome == METRIC_UNDEFINED) {
         value.reason = REASON_UNDEFINED;
@@ -301,6 +324,7 @@ static struct view_value read_metric(const struct evaluator *evaluator,
     }
     value.number = result.value;
     value.verdict = result.verdict;
+    value.out_of_range = result.out_of_range;
     return value;
 }
 

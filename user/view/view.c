@@ -71,6 +71,7 @@ int view_new(struct view **out, const struct view_options *options, struct error
         .table = &view->table,
         .nodes = &view->nodes,
         .shape = &view->shape,
+        .unscaled = options->unscaled,
         .measures = calloc(counters, sizeof(*view->evaluator.measures)),
         .inputs = calloc(counters, sizeof(*view->evaluator.inputs)),
     };

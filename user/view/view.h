@@ -25,6 +25,9 @@ enum aggregation {
     AGGREGATE_DIE,
     AGGREGATE_SOCKET,
     AGGREGATE_NODE,
+    AGGREGATE_CLUSTER,
+    AGGREGATE_CACHE_L1, /* and so on, to CACHE_LEVEL_LIMIT */
+    AGGREGATE_CACHE_L4 = AGGREGATE_CACHE_L1 + 3,
 };
 
 /* What these point to must outlive the view. */
@@ -41,6 +44,7 @@ struct view_options {
     bool incarnations;
     bool whole;     /* also keep the sum over the aggregation ids, as AGGR_WHOLE */
     bool remainder; /* list a ROW_REMAINDER, so that people can see where all the work went */
+    bool unscaled;  /* a multiplexed count is given as it was read */
 };
 
 struct view_column {
@@ -55,7 +59,7 @@ struct view_column {
 
 /* The CPUs that are summed together: one CPU, a core, a die, a socket, a node or all. */
 struct aggr_id {
-    char name[40]; /* "CPU3", "S0-D0-C1", "S0-D0", "S0", "N0"; empty for AGGREGATE_ALL */
+    char name[48]; /* "CPU3", "S0-D0-C1", "S0-D0", "S0", "N0"; empty for AGGREGATE_ALL */
     uint32_t id;   /* the number of the CPU, core, die, socket or node */
     uint32_t cpu_count;
 };
@@ -106,6 +110,8 @@ enum value_reason {
     REASON_NOT_MEASURED,
     REASON_NOT_BY_CPU,
     REASON_NEEDS_SOCKET,
+    REASON_NEEDS_CORE,
+    REASON_NOT_PER_CGROUP,
     REASON_UNDEFINED, /* a formula divided by zero; the status is that of its inputs */
 };
 
@@ -120,9 +126,10 @@ struct view_value {
     uint64_t enabled, running;
     double deviation; /* of an event's mean over runs, as a percentage of it */
     enum metric_verdict verdict;
-    bool incomplete; /* a read failed, so a part is missing */
-    bool shared;     /* it gained or lost a slice of two cgroups: see struct cell */
-    bool user_only;  /* the kernel's share is left out, although it was asked for */
+    bool out_of_range; /* a percentage below 0 or above 100: the formula does not fit the counts */
+    bool incomplete;   /* a read failed, so a part is missing */
+    bool shared;       /* it gained or lost a slice of two cgroups: see struct cell */
+    bool user_only;    /* the kernel's share is left out, although it was asked for */
 };
 
 /* The time since the last reset. */
@@ -261,5 +268,5 @@ const char *value_reason_name(enum value_reason reason);
 /* A phrase that follows the name of an event: "was never scheduled". */
 const char *value_reason_text(enum value_reason reason);
 
-/* "cpu", "core", "die", "socket" or "node"; "" for AGGREGATE_ALL. */
+/* "cpu", "core", "cluster", "cache", "die", "socket" or "node"; "" for AGGREGATE_ALL. */
 const char *aggregation_name(enum aggregation aggregation);

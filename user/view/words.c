@@ -21,6 +21,8 @@ static const struct {
     [REASON_NOT_MEASURED] = {"not-measured", "could not be measured for the cgroup"},
     [REASON_NOT_BY_CPU] = {"not-by-cpu", "is not known by CPU for a cgroup"},
     [REASON_NEEDS_SOCKET] = {"needs-socket", "has uncore counts, so it needs a whole socket"},
+    [REASON_NEEDS_CORE] = {"needs-core", "holds only when summed over both SMT siblings of a core"},
+    [REASON_NOT_PER_CGROUP] = {"not-per-cgroup", "has a formula that holds only for whole CPUs"},
     [REASON_UNDEFINED] = {"undefined", "divides by zero"},
 };
 

@@ -145,6 +145,8 @@ static void write_json_counter(struct explanation *explanation, uint32_t index)
         json_put_string(&json, "metric", reader->metric->name);
         json_put_string(&json, "input", reader->metric->metric->inputs[reader->input].event);
         json_put_string(&json, "why", reasons(explanation, *reader));
+        if (reader->metric->metric->fit != FIT_UNTRIED)
+            json_put_string(&json, "per-cgroup", cgroup_fit_name(reader->metric->metric->fit));
         json_close(&json);
     }
     json_close(&json);
@@ -268,6 +270,7 @@ static void add_binding_line(struct explanation *explanation, struct reader read
 
 static void write_metric(struct explanation *explanation, const struct plan_metric *metric)
 {
+    const enum cgroup_fit fit = metric->metric->fit;
     struct columns lines = {.count = 3};
     struct buffer *out = explanation->out;
 
@@ -281,6 +284,10 @@ static void write_metric(struct explanation *explanation, const struct plan_metr
     columns_end(&lines, "  ", out);
     if (metric->host_level)
         buffer_add_text(out, "  It reads uncore counters, so it is the host's and no cgroup's.\n");
+    else if (cgroup_fit_refusal(fit))
+        buffer_printf(out, "  Per cgroup: refused, as %s.\n", cgroup_fit_refusal(fit));
+    else if (cgroup_fit_meaning(fit))
+        buffer_printf(out, "  Per cgroup: %s.\n", cgroup_fit_meaning(fit));
 }
 
 static void write_omissions(const struct plan *plan, struct buffer *out)
@@ -374,7 +381,7 @@ const struct command explain_command = {
             &event_options, &metric_options, &grouping_options, &cpu_options, &task_options,
             &cgroup_options, &by_options, &idle_options, &per_cpu_options, &topology_options,
             &merge_options, &interval_options, &timing_options, &json_options, &source_options,
-            &machine_options, &mount_options, NULL},
+            &machine_options, &mount_options, &perf_counting_options, NULL},
     .operands = OPERANDS_COMMAND,
     .operand_completes = COMPLETE_COMMAND,
     .run = run_explain,

@@ -94,8 +94,13 @@ static int list_metrics(struct list_run *run)
         result = catalog_definitions(run->session.catalog, &metrics, &metric_count, run->err);
     if (result == 0 && wants(run, SUBJECT_GROUPS))
         result = catalog_groups(run->session.catalog, &groups, &group_count, run->err);
-    for (size_t i = 0; result == 0 && wants(run, SUBJECT_METRICS) && i < metric_count; i++)
-        listing_add_metric(&run->listing, metrics[i]);
+    for (size_t i = 0; result == 0 && wants(run, SUBJECT_METRICS) && i < metric_count; i++) {
+        enum cgroup_fit fit = FIT_UNTRIED;
+
+        if (run->listing.form != LISTING_NAMES)
+            result = catalog_fit(run->session.catalog, metrics[i], &fit, run->err);
+        listing_add_metric(&run->listing, metrics[i], fit);
+    }
     for (size_t i = 0; result == 0 && i < group_count; i++)
         listing_add_group(&run->listing, &groups[i], metrics, metric_count);
     return result;

@@ -244,11 +244,11 @@ const struct command report_command = {
              "cgtally report -i perf.data --intervals -j"},
             {0},
         },
-    .groups = (const struct option_group *const[]){&event_options, &metric_options, &cpu_options,
-                                                   &cgroup_options, &by_options, &idle_options,
-                                                   &per_cpu_options, &topology_options,
-                                                   &merge_options, &interval_options, &json_options,
-                                                   &format_options, &destination_options, NULL},
+    .groups =
+        (const struct option_group *const[]){
+            &event_options, &metric_options, &cpu_options, &cgroup_options, &by_options,
+            &idle_options, &per_cpu_options, &topology_options, &merge_options, &interval_options,
+            &json_options, &format_options, &destination_options, &perf_output_options, NULL},
     .options =
         (const struct option_spec[]){
             {"input", 'i', "FILE",

@@ -43,7 +43,7 @@ static int select_metrics(const struct session *session, struct metric_list *met
                           struct error *err)
 {
     const struct session_options *options = &session->options;
-    const struct metric_scope scope = {.no_thresholds = true};
+    const struct metric_scope scope = {.no_thresholds = true, .parts_of_cores = true};
     int result = 0;
 
     catalog_admit_other_machines(session->catalog);

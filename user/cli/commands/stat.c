@@ -12,6 +12,8 @@ enum {
 
 struct stat_options {
     uint32_t repeat;
+    const char *pre, *post;
+    bool sync;
 };
 
 struct stat_job {
@@ -20,11 +22,26 @@ struct stat_job {
     struct feed feed;
     struct printer printer;
     struct buffer subject;
+    struct buffer run_table; /* of --table */
+    uint64_t tabled_ns;
 };
 
 static bool averages_runs(const struct stat_job *job)
 {
-    return job->repeat > 1;
+    return job->repeat > 1 && !job->invocation->settings.timing.interval_ns;
+}
+
+static int end_run(struct stat_job *job, struct error *err)
+{
+    const struct view_period *period = view_period(job->printer.view);
+    const int result = view_end_run(job->printer.view, err);
+
+    if (result == 0 && invocation_has(job->invocation, "table"))
+        buffer_printf(&job->run_table, "%s%7u %12.6f\n",
+                      period->runs == 1 ? "\n    RUN      SECONDS\n" : "", period->runs,
+                      (double)(period->active_ns - job->tabled_ns) / NS_PER_SECOND);
+    job->tabled_ns = period->active_ns;
+    return result;
 }
 
 static int end_interval(void *context, bool last, struct error *err)
@@ -32,7 +49,7 @@ static int end_interval(void *context, bool last, struct error *err)
     struct stat_job *job = context;
 
     if (averages_runs(job))
-        return view_end_run(job->printer.view, err);
+        return end_run(job, err);
     return printer_print(&job->printer, last, err);
 }
 
@@ -99,23 +116,49 @@ static int open_printer(struct stat_job *job, struct error *err)
     return result;
 }
 
+/* Returns the exit status of the shell command of --pre or --post, which may be NULL. */
+static int run_aside(const struct stat_job *job, const char *option, const char *command,
+                     struct error *err)
+{
+    const int status = command ? child_run_shell(command, job->invocation->inheritance, err) : 0;
+
+    if (status > 0)
+        log_printf(&job->invocation->log, LOG_LEVEL_WARNING,
+                   "the command of %s ended with status %d, so no more is run", option, status);
+    return status;
+}
+
+/* Returns a failure, the status of a --pre or --post that failed, or 0. */
+static int count_run(struct stat_job *job, struct run_outcome *outcome, struct error *err)
+{
+    const struct stat_options *options = job->invocation->own;
+    const struct run_hooks hooks = {.interval = end_interval, .context = job};
+    int result = run_aside(job, "--pre", options->pre, err);
+
+    *outcome = (struct run_outcome){0};
+    if (result == 0 && options->sync)
+        sync();
+    if (result == 0)
+        result = run_feed(job->invocation, &job->feed, &hooks, outcome, err);
+    return result == 0 && outcome->counted ? run_aside(job, "--post", options->post, err) : result;
+}
+
 /* Returns the status of the last run that failed, so that no failure hides in a mean. */
 static int count_runs(struct stat_job *job, struct error *err)
 {
-    const struct run_hooks hooks = {.interval = end_interval, .context = job};
+    const struct output_settings *output = &job->invocation->settings.output;
     struct run_outcome outcome;
     uint32_t runs = 0;
-    int status = 0;
+    int status = 0, result;
 
     job->feed.sink = (struct feed_sink){printer_add, &job->printer};
     do {
-        const int result = run_feed(job->invocation, &job->feed, &hooks, &outcome, err);
-
+        result = count_run(job, &outcome, err);
         if (result < 0)
             return result;
         runs += outcome.counted;
-        status = outcome.exit_status ? outcome.exit_status : status;
-    } while (outcome.counted && !outcome.interrupted &&
+        status = result ? result : outcome.exit_status ? outcome.exit_status : status;
+    } while (result == 0 && outcome.counted && !outcome.interrupted &&
              (job->repeat == REPEAT_FOREVER || runs < job->repeat));
 
     if (!averages_runs(job) || runs == 0)
@@ -123,8 +166,9 @@ static int count_runs(struct stat_job *job, struct error *err)
     if (outcome.interrupted)
         log_printf(&job->invocation->log, LOG_LEVEL_WARNING,
                    "run %u of %u was cut short, and is part of the means", runs, job->repeat);
-    const int result = printer_print(&job->printer, true, err);
-
+    result = printer_print(&job->printer, true, err);
+    if (result == 0 && !output->json && !output->separator)
+        result = console_write(&job->printer.console, &job->run_table, err);
     return result < 0 ? result : status;
 }
 
@@ -143,6 +187,7 @@ static int run_stat(struct invocation *invocation, struct error *err)
 
     result = printer_close(&job.printer, result, err);
     buffer_free(&job.subject);
+    buffer_free(&job.run_table);
     feed_close(&job.feed);
     return result;
 }
@@ -172,19 +217,30 @@ const struct command stat_command = {
              "sudo cgtally stat -A --metric 'rate=cs / duration_time'"},
             {0},
         },
-    .groups =
-        (const struct option_group *const[]){
-            &event_options,   &metric_options,   &grouping_options, &cpu_options,
-            &task_options,    &cgroup_options,   &by_options,       &idle_options,
-            &per_cpu_options, &topology_options, &merge_options,    &interval_options,
-            &timing_options,  &json_options,     &format_options,   &destination_options,
-            &source_options,  &machine_options,  &mount_options,    NULL},
+    .groups = (const struct option_group *const[]){&event_options,       &metric_options,
+                                                   &grouping_options,    &cpu_options,
+                                                   &task_options,        &cgroup_options,
+                                                   &by_options,          &idle_options,
+                                                   &per_cpu_options,     &topology_options,
+                                                   &merge_options,       &interval_options,
+                                                   &timing_options,      &json_options,
+                                                   &format_options,      &destination_options,
+                                                   &source_options,      &machine_options,
+                                                   &mount_options,       &perf_counting_options,
+                                                   &perf_output_options, NULL},
     .options =
         (const struct option_spec[]){
             {"repeat", 'r', "N",
              "run N times and show the means with their deviation; 0 prints run after run",
-             OPTION_NUMBER, offsetof(struct stat_options, repeat), .max = REPEAT_LIMIT,
-             .conflicts = "interval-print"},
+             OPTION_NUMBER, offsetof(struct stat_options, repeat), .max = REPEAT_LIMIT},
+            {"table", 0, NULL, "with -r, end a table with each run's elapsed time",
+             .kind = OPTION_NOTED, .needs = "repeat"},
+            {"pre", 0, "COMMAND", "run this in a shell before each run, uncounted", OPTION_TEXT,
+             .offset = offsetof(struct stat_options, pre)},
+            {"post", 0, "COMMAND", "run this in a shell after each run, uncounted", OPTION_TEXT,
+             .offset = offsetof(struct stat_options, post)},
+            {"sync", 'S', NULL, "write dirty pages to disk before each run", OPTION_FLAG,
+             .offset = offsetof(struct stat_options, sync)},
             {0},
         },
     .own_size = sizeof(struct stat_options),

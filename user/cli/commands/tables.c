@@ -118,6 +118,7 @@ static int check(struct invocation *invocation, const char *folder, struct buffe
         "%sread %zu models and %zu sets of system PMUs: %zu events, %zu metrics, %zu thresholds\n",
         out->length ? "\n" : "", totals.models, totals.systems, totals.events, totals.metrics,
         totals.thresholds);
+    buffer_printf(out, "metrics valid per cgroup: %zu\n", totals.valid_per_cgroup);
     buffer_printf(out, "names left to a machine's sysfs: %zu\nflaws: %zu\nerrors: %zu\n",
                   totals.kernel_names, totals.flaws, totals.errors);
     return totals.errors > 0 ? EXIT_BAD_INPUT : 0;
@@ -167,7 +168,8 @@ const struct command tables_command = {
         "'show' says which table this machine uses. 'import' copies the tables to where cgtally "
         "finds them: /var/lib/cgtally/tables for root, ~/.local/share/cgtally/tables for others, "
         "or the folder of --tables. 'check' reads every table, compiles every formula and lists "
-        "what is wrong; its status is 2 if something cannot be read or compiled.",
+        "what is wrong, and how many of each model's metrics are valid per cgroup; its status is 2 "
+        "if something cannot be read or compiled.",
     .examples =
         (const struct example[]){
             {"See which table this machine uses", "cgtally tables"},

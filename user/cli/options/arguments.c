@@ -34,7 +34,9 @@ static void prepare(struct parser *parser)
 
         parser->long_options[i] = (struct option){
             .name = spec->name,
-            .has_arg = spec->argument ? required_argument : no_argument,
+            .has_arg = spec->argument         ? required_argument
+                       : spec->may_take_value ? optional_argument
+                                              : no_argument,
             .val = CODE_FIRST_LONG + (int)i,
         };
         if (spec->letter)
@@ -61,21 +63,18 @@ static int point_to_help(const struct parser *parser, struct error *err)
     return -EINVAL;
 }
 
-static int refuse_perf_flag(const struct parser *parser, const struct perf_flag *flag,
-                            bool by_letter, struct error *err)
+static int refuse_perf_flag(const struct perf_flag *flag, bool by_letter, struct error *err)
 {
     char letter[8] = "";
 
     if (by_letter)
         snprintf(letter, sizeof(letter), " (-%c)", flag->letter);
     error_set(err, ERROR_INPUT, 0, "perf's option --%s%s is not supported", flag->name, letter);
-    if (!flag->instead)
-        return point_to_help(parser, err);
-    error_hint(err, "%s", flag->instead);
+    error_hint(err, "%s", flag->reason);
     return -EINVAL;
 }
 
-/* getopt would take --table for --tables, and --cpu for --cpuid in a command that lacks it. */
+/* getopt would take --cpu for --cpuid in a command that lacks it. */
 static int refuse_foreign_name(const struct parser *parser, const char *name, struct error *err)
 {
     const size_t length = strcspn(name, "=");
@@ -85,7 +84,7 @@ static int refuse_foreign_name(const struct parser *parser, const char *name, st
     if (option_set_find(&parser->set, name, length))
         return 0;
     if (flag)
-        return refuse_perf_flag(parser, flag, false, err);
+        return refuse_perf_flag(flag, false, err);
     for (const struct command *const *command = commands; *command; command++) {
         command_options(*command, &other);
         const struct option_entry *entry = option_set_find(&other, name, length);
@@ -137,9 +136,24 @@ static int refuse(const struct parser *parser, const char *word, int code, struc
     if (code == 0)
         return refuse_unknown_name(parser, word, err);
     if (flag)
-        return refuse_perf_flag(parser, flag, true, err);
+        return refuse_perf_flag(flag, true, err);
     error_set(err, ERROR_INPUT, 0, "unknown option -%c", (char)code);
     return point_to_help(parser, err);
+}
+
+/* As in perf, --no-X takes back the flag --X, and --X takes back --no-X. NULL for other words. */
+static const struct option_entry *negated_by(const struct option_set *set, const char *word)
+{
+    char name[64];
+
+    if (strncmp(word, "--no-", 5) == 0)
+        snprintf(name, sizeof(name), "%s", word + 5);
+    else
+        snprintf(name, sizeof(name), "no-%s", strncmp(word, "--", 2) == 0 ? word + 2 : "");
+
+    const struct option_entry *entry = option_set_find(set, name, strlen(name));
+
+    return entry && !entry->spec->argument && entry->spec->kind != OPTION_CUSTOM ? entry : NULL;
 }
 
 static int add_operand(const struct parser *parser, char *word, struct error *err)
@@ -172,10 +186,13 @@ static int parse_next(struct parser *parser, int argc, char **argv, struct error
         return 1;
     if (code == CODE_OPERAND)
         return add_operand(parser, optarg, err);
+    if (!entry && negated_by(&parser->set, word))
+        return invocation_negate(parser->invocation, negated_by(&parser->set, word), err);
     if (!entry)
         return refuse(parser, word, optopt, err);
     return invocation_take(parser->invocation, entry, code < CODE_FIRST_LONG,
-                           entry->spec->argument ? optarg : NULL, err);
+                           entry->spec->argument || entry->spec->may_take_value ? optarg : NULL,
+                           err);
 }
 
 int arguments_parse(struct invocation *invocation, int argc, char **argv, struct error *err)
@@ -197,5 +214,6 @@ int arguments_parse(struct invocation *invocation, int argc, char **argv, struct
         if (add_operand(&parser, argv[i], err) < 0)
             return -EINVAL;
     }
-    return invocation_check(invocation, err);
+    result = invocation_check(invocation, err);
+    return result < 0 ? result : perf_line_settle(invocation, err);
 }

@@ -239,6 +239,8 @@ int option_store(const struct option_spec *option, void *base, const char *text,
     }
     if (option->argument && (!text || !*text))
         return error_input(err, "the value is empty; expected %s", option->argument);
+    if (option->kind == OPTION_NOTED)
+        return 0;
     if (option->kind == OPTION_CUSTOM || !text)
         return option->parse(field, text, err);
 

@@ -8,6 +8,7 @@
 #include "api/session.h"
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "output/writer.h"
 
 /*
  * Options as data. The parser, --help, the man pages, completion and the keys of a configuration
@@ -26,6 +27,7 @@ enum option_kind {
     OPTION_DURATION, /* uint64_t ns, at least `min`; takes ms, s, m, h and d, else `unit_ns` */
     OPTION_CHOICE,   /* an enum or a uint32_t: the index in `choices` */
     OPTION_CUSTOM,   /* whatever `parse` fills; a flag when there is no `argument` */
+    OPTION_NOTED,    /* none: it is looked up in the invocation */
 };
 
 /* What a shell offers for a value. Choices are offered without being asked for. */
@@ -52,6 +54,7 @@ struct option_spec {
     const char *const *choices; /* ended by NULL */
     /* `text` lives as long as the command; NULL for a flag. The caller names the option. */
     int (*parse)(void *field, const char *text, struct error *err);
+    bool may_take_value; /* an OPTION_CUSTOM flag that can be written --name=VALUE too */
     enum completion completes;
     const char *conflicts; /* the long names that it cannot go with, separated by spaces */
     const char *needs;     /* long names of which one must be given too */
@@ -90,6 +93,7 @@ struct output_settings {
     bool json;
     bool metric_only;
     bool summary;
+    struct writer_style style;
     const char *path; /* -o */
     bool append;
     uint32_t log_fd; /* 0 if not given */
@@ -99,7 +103,8 @@ struct settings {
     struct session_options session; /* with its `log` set */
     struct timing_settings timing;
     struct output_settings output;
-    bool verbose, help;
+    uint32_t topdown_level;
+    bool verbose, quiet, help;
 };
 
 /* -e */
@@ -120,7 +125,7 @@ extern const struct option_group by_options;
 extern const struct option_group idle_options;
 /* -A */
 extern const struct option_group per_cpu_options;
-/* --per-core, --per-die, --per-socket, --per-node */
+/* --per-core, --per-cluster, --per-cache, --per-die, --per-socket, --per-node */
 extern const struct option_group topology_options;
 /* --no-merge, --hybrid-merge */
 extern const struct option_group merge_options;
@@ -137,6 +142,10 @@ extern const struct option_group format_options;
 extern const struct option_group destination_options;
 /* --source, --bpf-counters, --hook, --budget, --max-rows, --name-buffer */
 extern const struct option_group source_options;
+/* -d, --topdown, --filter, --all-user and more of perf stat's */
+extern const struct option_group perf_counting_options;
+/* --no-scale, --quiet and more of perf stat's */
+extern const struct option_group perf_output_options;
 /* --sysfs, --cpuid, --tables */
 extern const struct option_group machine_options;
 /* --cgroup-root, --host-root */
@@ -199,12 +208,18 @@ extern const struct command program_description;
 void help_for_program(struct buffer *out);
 void help_for_command(struct buffer *out, const struct command *command);
 
-/* The options of perf stat that cgtally does not have, so that each can be refused by name. */
+/* Gives the typed options the meaning that they have together in perf stat. */
+int perf_line_settle(struct invocation *invocation, struct error *err);
+
+/* For --per-cache. */
+int option_parse_cache_level(void *level, const char *text, struct error *err);
+
+/* The few options of perf stat that cgtally refuses. */
 
 struct perf_flag {
     const char *name;
     char letter;
-    const char *instead; /* what to do instead, or NULL */
+    const char *reason;
 };
 
 /* Each returns NULL for what is no such flag. */

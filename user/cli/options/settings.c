@@ -20,7 +20,7 @@
 #define TITLE_OUTPUT  "Output"
 #define TITLE_MACHINE "Machine"
 
-#define SPLITS "no-aggr per-core per-die per-socket per-node"
+#define SPLITS "no-aggr per-core per-cluster per-cache per-die per-socket per-node"
 
 static int parse_depth(void *field, const char *text, struct error *err)
 {
@@ -86,14 +86,14 @@ GROUP(cpu_options, TITLE_WHERE,
 GROUP(task_options, TITLE_WHERE,
     {"pid", 'p', "PIDS", "count these processes, with their threads and all that they start",
      OPTION_PIDS, SESSION(pids), .completes = COMPLETE_PROCESS,
-     .conflicts = "all-cpus cpu for-each-cgroup cgroup all-cgroups containers depth self by idle "
+     .conflicts = "for-each-cgroup cgroup all-cgroups containers depth self by idle "
                   SPLITS});
 
 GROUP(cgroup_options, TITLE_CGROUPS,
     {"for-each-cgroup", 0, "LIST",
      "these cgroups: paths below the mount, or regular expressions; later ones match too",
      OPTION_LIST, SESSION(cgroups), .completes = COMPLETE_CGROUP},
-    {"cgroup", 'G', "LIST", "the same as --for-each-cgroup",
+    {"cgroup", 'G', "LIST", "like --for-each-cgroup; an event that is repeated for each is shown once",
      OPTION_LIST, SESSION(cgroups), .completes = COMPLETE_CGROUP},
     {"all-cgroups", 0, NULL, "every cgroup, also those that did not run",
      OPTION_FLAG, SESSION(all_cgroups), .conflicts = "for-each-cgroup cgroup containers"},
@@ -124,6 +124,11 @@ GROUP(per_cpu_options, TITLE_ROWS,
 GROUP(topology_options, TITLE_ROWS,
     {"per-core", 0, NULL, "a row for each core",
      OPTION_FLAG, SESSION(per_core), .conflicts = SPLITS},
+    {"per-cluster", 0, NULL, "a row for each cluster of cores",
+     OPTION_FLAG, SESSION(per_cluster), .conflicts = SPLITS},
+    {"per-cache", 0, NULL, "a row for each last-level cache; --per-cache=L2 takes another level",
+     OPTION_CUSTOM, SESSION(per_cache), .parse = option_parse_cache_level, .may_take_value = true,
+     .conflicts = SPLITS},
     {"per-die", 0, NULL, "a row for each die",
      OPTION_FLAG, SESSION(per_die), .conflicts = SPLITS},
     {"per-socket", 0, NULL, "a row for each socket",
@@ -173,7 +178,7 @@ GROUP(destination_options, TITLE_OUTPUT,
     {"output", 'o', "FILE", "write the results to FILE",
      OPTION_TEXT, OUTPUT(path), .completes = COMPLETE_FILE, .conflicts = "log-fd"},
     {"append", 0, NULL, "add to the end of the output instead of replacing it",
-     OPTION_FLAG, OUTPUT(append), .needs = "output log-fd"},
+     OPTION_FLAG, .offset = OUTPUT(append)},
     {"log-fd", 0, "N", "write the results to descriptor N",
      OPTION_NUMBER, OUTPUT(log_fd), .min = 1, .max = INT32_MAX});
 

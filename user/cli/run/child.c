@@ -1,5 +1,6 @@
 #include "cli/run/internal.h"
 
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -78,6 +79,20 @@ int child_release(struct child *child)
     if (cause != 0)
         reap(child, 0);
     return -cause;
+}
+
+int child_run_shell(const char *command, const struct inheritance *inheritance, struct error *err)
+{
+    char shell[] = "/bin/sh", flag[] = "-c";
+    char *const argv[] = {shell, flag, strdup(command), NULL};
+    struct child child = CHILD_NONE;
+    int result = argv[2] ? child_start(&child, argv, inheritance, err) : error_no_memory(err);
+
+    if (result == 0 && (result = child_release(&child)) < 0)
+        result = error_system(err, -result, "cannot run %s", shell);
+    reap(&child, 0);
+    free(argv[2]);
+    return result < 0 ? result : child.status;
 }
 
 bool child_reap(struct child *child)

@@ -96,5 +96,8 @@ void inheritance_take(struct inheritance *inheritance);
 /* For a child between fork and exec. */
 void inheritance_restore(const struct inheritance *inheritance);
 
+/* Runs a line in /bin/sh to its end. Returns its exit status, or a negative errno. */
+int child_run_shell(const char *command, const struct inheritance *inheritance, struct error *err);
+
 /* The O_ flags of a descriptor that cgtally was started with; -1 for any other. */
 int inheritance_descriptor_flags(int fd);

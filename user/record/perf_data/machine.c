@@ -164,7 +164,10 @@ static const struct cpu_set *find_event_cpus(const struct perf_run *run, uint32_
 static int add_pmu(struct machine *machine, const struct perf_file *perf,
                    const struct perf_run *run, const char *name, uint32_t type, struct error *err)
 {
-    const struct cpu_set *cpus = type >= PERF_TYPE_MAX ? find_event_cpus(run, type) : NULL;
+    /* perf 7.3 notes CPUs for the PMUs that count tasks too. */
+    const bool counts_tasks = strcmp(name, "msr") == 0 || fnmatch("[ku]probe", name, 0) == 0;
+    const struct cpu_set *cpus =
+        type >= PERF_TYPE_MAX && !counts_tasks ? find_event_cpus(run, type) : NULL;
     struct cpu_set kind_cpus;
     struct pmu *pmu;
 

@@ -11,6 +11,8 @@ enum {
     ROUND_READING_LIMIT = 1 << 22,
 };
 
+#define NO_ROW UINT32_MAX
+
 struct perf_state {
     struct perf_file perf;
     struct perf_run run;
@@ -71,9 +73,14 @@ static void make_counter(struct counter *counter, const struct perf_event *event
     if (pmu && pmu->kind == PMU_CORE) {
         counter->hybrid = machine_core_pmu_count(machine) > 1;
         cpu_set_intersect(&counter->cpus, &pmu->cpus);
-    } else if (event->has_cpus && event->attr.type >= PERF_TYPE_MAX) {
+    } else if (event->has_cpus && event->attr.type >= PERF_TYPE_MAX &&
+               (!pmu || pmu->kind == PMU_UNCORE)) {
         counter->traits.scope = pmu ? SCOPE_HOST : SCOPE_CPU;
         counter->cpus = event->cpus;
+    }
+    if (event->has_cpus && strstr(event->name, "cpu=")) {
+        counter->cpus = run->on_cpus ? event->cpus : counter->cpus;
+        counter_key_narrow(&counter->key, event->name);
     }
 }
 
@@ -102,20 +109,25 @@ static int make_counters(struct reader *reader, const struct perf_run *run, stru
 
 /*
  * The instances of an uncore event have one name and a PMU each, and share a row as in perf.
+ * perf 7.3 repeats events for each of its metrics; a repeat without counts of its own gets NO_ROW.
  * Sets each counter's row and counts each row's counters. False when out of memory.
  */
-static bool assign_rows(struct recording_setup *setup, struct plan_event *rows, uint32_t *row_of,
-                        uint32_t count)
+static bool assign_rows(struct recording_setup *setup, const struct perf_run *run,
+                        struct plan_event *rows, uint32_t *row_of)
 {
     struct hash_map latest = {0}; /* a name to the first counter of its latest row */
     bool good = true;
 
-    for (uint32_t i = 0; i < count && good; i++) {
+    for (uint32_t i = 0; i < run->event_count && good; i++) {
         const struct counter *counter = &setup->counters[i];
-        const uint32_t *first =
-            counter_is_uncore(counter) ? hash_map_get_text(&latest, counter->name) : NULL;
+        const uint32_t *first = hash_map_get_text(&latest, counter->name);
 
-        if (first && setup->counters[first - row_of].key.type != counter->key.type) {
+        if (first && !counter_is_uncore(counter) && !run->events[i].opened) {
+            row_of[i] = NO_ROW;
+            continue;
+        }
+        if (first && counter_is_uncore(counter) &&
+            setup->counters[first - row_of].key.type != counter->key.type) {
             row_of[i] = *first;
         } else {
             row_of[i] = setup->event_count++;
@@ -123,8 +135,7 @@ static bool assign_rows(struct recording_setup *setup, struct plan_event *rows, 
                                                   .unit = counter->unit,
                                                   .scale = counter->scale,
                                                   .host_only = counter_is_uncore(counter)};
-            good = !counter_is_uncore(counter) ||
-                   hash_map_put_text(&latest, counter->name, &row_of[i]);
+            good = hash_map_put_text(&latest, counter->name, &row_of[i]);
         }
         rows[row_of[i]].counter_count++;
     }
@@ -132,14 +143,15 @@ static bool assign_rows(struct recording_setup *setup, struct plan_event *rows, 
     return good;
 }
 
-static int make_rows(struct reader *reader, uint32_t count, struct error *err)
+static int make_rows(struct reader *reader, const struct perf_run *run, struct error *err)
 {
+    const uint32_t count = run->event_count;
     struct plan_event *rows = arena_alloc(&reader->arena, count, sizeof(*rows));
     uint32_t *row_of = arena_alloc(&reader->arena, count, sizeof(*row_of));
     uint32_t *indexes = arena_alloc(&reader->arena, count, sizeof(*indexes));
     uint32_t used = 0;
 
-    if (!rows || !row_of || !indexes || !assign_rows(&reader->setup, rows, row_of, count))
+    if (!rows || !row_of || !indexes || !assign_rows(&reader->setup, run, rows, row_of))
         return error_no_memory(err);
     for (struct plan_event *row = rows; row < rows + reader->setup.event_count; row++) {
         row->counters = &indexes[used];
@@ -147,9 +159,10 @@ static int make_rows(struct reader *reader, uint32_t count, struct error *err)
         row->counter_count = 0;
     }
     for (uint32_t i = 0; i < count; i++) {
-        struct plan_event *row = &rows[row_of[i]];
+        struct plan_event *row = row_of[i] == NO_ROW ? NULL : &rows[row_of[i]];
 
-        indexes[row->counters - indexes + row->counter_count++] = i;
+        if (row)
+            indexes[row->counters - indexes + row->counter_count++] = i;
     }
     reader->setup.events = rows;
     return 0;
@@ -206,7 +219,7 @@ static int perf_open(struct reader *reader, struct error *err)
         .subject = state->run.on_cpus ? "" : "the tasks that perf counted",
     };
     result = make_counters(reader, &state->run, err);
-    return result < 0 ? result : make_rows(reader, state->run.event_count, err);
+    return result < 0 ? result : make_rows(reader, &state->run, err);
 }
 
 /* Each thread has a cell of its own, since each is scaled by its own times. */
@@ -254,11 +267,15 @@ static struct reading difference(struct perf_descriptor *descriptor, struct curs
 static int take_stat(struct reader *reader, struct cursor in, struct error *err)
 {
     struct perf_state *state = reader->state;
-    struct perf_descriptor *descriptor = hash_map_get(&state->run.descriptors, take_u64(&in));
+    const uint64_t id = take_u64(&in);
+    struct perf_descriptor *descriptor = hash_map_get(&state->run.descriptors, id);
     const uint32_t cpu = take_u32(&in);
     const uint32_t thread = take_u32(&in);
     struct reading *readings;
 
+    /* perf 7.3 gives its tool events no ids, so nothing says whose such a count is. */
+    if (id == 0 && !descriptor && !in.failed)
+        return 0;
     if (!descriptor || (cpu != CPU_ANY && cpu >= CPU_LIMIT))
         return error_perf_damaged(err, "counts");
 
