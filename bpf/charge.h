@@ -10,6 +10,7 @@
 #pragma once
 
 #include "maps.h"
+#include "tasks.h"
 
 #ifndef likely
 #define likely(condition)   __builtin_expect(!!(condition), 1)
@@ -178,8 +179,13 @@ __noinline int32_t make_entry(void)
 
     /* With the parent's id, a cgroup whose name was lost still counts in the right place. */
     blank[ENTRY_PARENT_ID] = parent_id_of((const struct cgroup *)cpu.state->owner_address);
-    if (bpf_map_update_elem(buffer ? (void *)&entries_1 : (void *)&entries_0, &key, blank,
-                            BPF_NOEXIST))
+    if (config.task_word) {
+        blank[config.task_word] = bpf_ktime_get_ns();
+        if (signals.entries[buffer] >= config.task_entries)
+            forget_task(&cpu.state->key);
+    }
+    if (bpf_map_update_elem(buffer ? (void *)&entries_1 : (void *)&entries_0,
+                            full_key(cpu.state, &key), blank, BPF_NOEXIST))
         return 0;
     count_new_element(&signals.entries[buffer], config.wake_at_entries);
     return 0;
@@ -195,12 +201,16 @@ static __always_inline uint64_t *owners_entry(struct this_cpu cpu)
         return state_entry(state, STATE_IDLE + buffer);
 
     const struct entry_key key = {state->owner_id, cpu.number};
-    uint64_t *entry = find_entry(buffer, &key);
+
+    if (config.task_word)
+        make_task_key();
+
+    uint64_t *entry = find_entry(buffer, full_key(state, &key));
 
     if (likely(entry))
         return entry;
     make_entry();
-    entry = find_entry(buffer, &key);
+    entry = find_entry(buffer, full_key(state, &key));
     if (entry)
         return entry;
     state->statistics.overflow_slices++;
@@ -278,7 +288,7 @@ static __always_inline void hand_over(struct this_cpu cpu, const struct task_str
     const struct owner owner = owner_of(state, task, typed);
 
     state->task = (uint64_t)task;
-    if (owner.id == state->owner_id)
+    if (owner.id == state->owner_id && !config.task_word)
         return;
 
     const uint64_t now = bpf_ktime_get_ns();

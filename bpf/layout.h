@@ -33,12 +33,15 @@ struct tally_config {
     uint32_t timed_events;  /* by bpf_perf_event_read_value() */
     uint32_t switches_word; /* for the run queue's own count of switches, or 0 */
     uint32_t wait_word;     /* the first of enum wait_word, or 0 */
+    uint32_t task_word;     /* for when an entry was made, if entries are by task; else 0 */
+    uint32_t task_entries;  /* the rest of a buffer is kept for cgroups' own entries */
     uint32_t entry_words;
     uint32_t wake_at_entries, wake_at_traces;
     uint32_t arrival_mask;     /* from a pid to its element of `arrivals` */
     int32_t hierarchy_id;      /* 0 for cgroup2 */
     uint8_t sees_every_switch; /* also within a cgroup, and so between the root's tasks and idle */
     uint8_t traces_waits;      /* keep their causes and their histogram */
+    uint8_t names_threads;     /* entries are by thread, not just by process */
     uint8_t times_charges;     /* measure one charge in CHARGE_SAMPLE_PERIOD */
     uint8_t flushes_remotely;  /* all that is counted can be read from another CPU: see quiet.h */
 };
@@ -52,6 +55,19 @@ struct entry_key {
     uint64_t cgroup_id;
     uint32_t cpu;
 } __attribute__((packed, aligned(4)));
+
+/* A task that is renamed or exits gets another entry. All zeroes are no task. */
+struct task_key {
+    uint64_t start_ns;
+    uint32_t id, ended;
+    char comm[16];
+} __attribute__((packed, aligned(4)));
+
+/* The maps' keys are as much of this as the configuration needs. */
+struct task_entry_key {
+    struct entry_key cgroup;
+    struct task_key process, thread;
+};
 
 /* No cgroup has this id. */
 #define TALLY_IDLE_ID UINT64_C(0)
@@ -90,6 +106,7 @@ struct cpu_state {
     uint32_t until_sample;
     uint32_t shared_with_unknown[2]; /* by buffer: any cgroup may have lost a slice */
     struct cpu_statistics statistics;
+    struct task_entry_key key;  /* of the slice that is being charged; see tasks.h */
     uint64_t quiet_owner_id[2]; /* of STATE_QUIET, by buffer */
     struct cpu_waits waits;
     uint64_t words[]; /* the entries of enum state_entry, `entry_words` each */

@@ -36,7 +36,7 @@ __noinline int32_t mark_owner_shared(void)
 
 static __always_inline void share_slice(struct cpu_state *state, struct owner later)
 {
-    if (later.id == state->owner_id)
+    if (later.id == state->owner_id && !config.task_word)
         return;
     mark_owner_shared();
     open_slice(state, later);

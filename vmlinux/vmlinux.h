@@ -106,16 +106,25 @@ struct task_struct___before_5_14 {
     int64_t state;
 };
 
+typedef struct {
+    int32_t counter;
+} atomic_t;
+
 struct signal_struct {
+    atomic_t live;
     int32_t nr_threads;
 };
 
 struct task_struct {
+    uint32_t flags;
     int32_t on_cpu;
     uint32_t __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
     struct sched_entity se;
     struct sched_info sched_info;
     int32_t pid;
+    struct task_struct *group_leader;
+    uint64_t start_time;
+    char comm[16];
     struct signal_struct *signal;
     struct css_set *cgroups;
 };

@@ -72,11 +72,11 @@ static void set_up(void)
               "%s", err.text);
 }
 
-static int note_entry(void *context, struct entry_key key, const uint64_t *entry)
+static int note_entry(void *context, const struct task_entry_key *key, const uint64_t *entry)
 {
     (void)context;
     for (uint32_t i = 0; i < CGROUPS; i++) {
-        if (cgroups[i].id == key.cgroup_id) {
+        if (cgroups[i].id == key->cgroup.cgroup_id) {
             cgroups[i].ns = entry[ENTRY_NS];
             cgroups[i].shared = entry[ENTRY_SHARED];
         }

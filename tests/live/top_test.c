@@ -62,7 +62,7 @@ Test(top, sorts_folds_filters_and_splits_by_cpu)
     await(shows("cgroup▼") && shows_in_order("├─zealous", "└─asleep"));
     press("r", "Right", "Home", "Down");
     await(shows("faults of ") && shows("/shop\n") && shows("█"));
-    press("Enter");
+    press("Space");
     await(shows("+shop") && !shows("zealous"));
     press("t");
     await(shows("zealous") && !shows("├─"));

@@ -15,6 +15,11 @@
  *   jobs DIR COUNT N     the same, but each cgroup is removed after its work; in between, the
  *                        process is back in the cgroup that it last joined
  *   ping-pong DIR N      N round trips through pipes with a child that has joined DIR
+ *   name TEXT            rename this thread
+ *   children COUNT N     processes, one after the other, that make N, N + 1, ... calls; each
+ *                        prints its id and that number
+ *   namesakes COUNT N    the same, but all have one id
+ *   threads COUNT N FILE the same with threads called "worker", which wait for FILE to exist
  *   say TEXT             print a line
  *   repeat N             the remaining steps N times; 0 for ever
  *
@@ -25,13 +30,18 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/sched.h>
+#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -229,6 +239,78 @@ static void ping_pong(char **args)
     waitpid(partner, NULL, 0);
 }
 
+static void rename_thread(char **args)
+{
+    check(prctl(PR_SET_NAME, args[0]) == 0, "name");
+}
+
+struct member {
+    uint64_t calls;
+    const char *gate; /* a file to wait for, or NULL */
+    pthread_t thread;
+};
+
+static void *work_as_member(void *argument)
+{
+    const struct member *member = argument;
+
+    if (member->gate)
+        prctl(PR_SET_NAME, "worker");
+    check(dprintf(STDOUT_FILENO, "%d %" PRIu64 "\n", gettid(), member->calls) > 0, "print");
+    while (member->gate && access(member->gate, F_OK) < 0)
+        sleep_for(10 * NS_PER_MS);
+    for (uint64_t left = member->calls; left > 0; left--)
+        check(getsid(0) >= 0, "getsid");
+    return NULL;
+}
+
+static void run_children(char **args, bool same_id)
+{
+    pid_t id = 0;
+
+    for (uint64_t i = 0; i < number(args[0]); i++) {
+        struct clone_args how = {.exit_signal = SIGCHLD};
+
+        if (same_id && id) {
+            how.set_tid = (uintptr_t)&id;
+            how.set_tid_size = 1;
+        }
+        id = (pid_t)syscall(SYS_clone3, &how, sizeof(how));
+        check(id >= 0, "clone3");
+        if (id == 0) {
+            work_as_member(&(struct member){.calls = number(args[1]) + i});
+            _exit(0);
+        }
+        waitpid(id, NULL, 0);
+    }
+}
+
+static void children(char **args)
+{
+    run_children(args, false);
+}
+
+static void namesakes(char **args)
+{
+    run_children(args, true);
+}
+
+static void threads(char **args)
+{
+    const uint64_t count = number(args[0]);
+    struct member *members = calloc(count + 1, sizeof(*members));
+
+    check(members != NULL, "threads");
+    for (uint64_t i = 0; i < count; i++) {
+        members[i] = (struct member){.calls = number(args[1]) + i, .gate = args[2]};
+        errno = pthread_create(&members[i].thread, NULL, work_as_member, &members[i]);
+        check(errno == 0, "threads");
+    }
+    for (uint64_t i = 0; i < count; i++)
+        pthread_join(members[i].thread, NULL);
+    free(members);
+}
+
 static void say(char **args)
 {
     check(write(STDOUT_FILENO, args[0], strlen(args[0])) >= 0 && write(STDOUT_FILENO, "\n", 1) == 1,
@@ -264,6 +346,10 @@ static const struct step {
     {"hop", 3, hop},
     {"jobs", 3, jobs},
     {"ping-pong", 2, ping_pong},
+    {"name", 1, rename_thread},
+    {"children", 2, children},
+    {"namesakes", 2, namesakes},
+    {"threads", 3, threads},
     {"say", 1, say},
     {"repeat", 1, repeat},
 };

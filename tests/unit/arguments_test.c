@@ -208,7 +208,7 @@ Test(arguments, positional_cgroups_give_perfs_rows_or_a_warning)
 Test(arguments, abbreviations_and_slips)
 {
     cr_assert(accepted("stat --json")->output.json);
-    assert_refused("stat --per-", "--per- could be any of --per-core, ");
+    assert_refused("stat --per-", "--per- could be any of --per-process, ");
     assert_refused("stat --contianers", "--containers");
     assert_refused("stat -Z", "unknown option -Z");
     assert_refused("stat -e", "-e needs a value");

@@ -163,6 +163,7 @@ static bool narrow_cell(struct feed *feed, const struct snapshot *whole, size_t 
         copy = copy ? copy : snapshot_add_cell(&feed->recorded->narrowed, cell->owner, cell->cpu);
         if (!copy)
             return false;
+        *snapshot_last_cell(&feed->recorded->narrowed) = *cell;
         copy[i] = readings[i];
     }
     return true;

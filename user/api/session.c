@@ -1,5 +1,7 @@
 #include "api/session.h"
 
+#include <strings.h>
+
 #include "event/cadvisor.h"
 #include "machine/machine.h"
 #include "metric/catalog.h"
@@ -22,6 +24,18 @@ static enum aggregation aggregation_of(const struct session_options *options)
     return options->per_node ? AGGREGATE_NODE : AGGREGATE_ALL;
 }
 
+static bool is_by_comm(const struct session_options *options)
+{
+    return options->by && strcasecmp(options->by, "comm") == 0;
+}
+
+enum task_split session_task_split(const struct session_options *options)
+{
+    if (options->per_thread)
+        return TASK_SPLIT_THREAD;
+    return options->per_process || is_by_comm(options) ? TASK_SPLIT_PROCESS : TASK_SPLIT_NONE;
+}
+
 enum count_target session_target_or(const struct session_options *options, enum count_target other)
 {
     if (options->cgroups.count > 0 || options->all_cgroups || options->containers ||
@@ -35,7 +49,9 @@ enum count_target session_target_or(const struct session_options *options, enum 
 
 enum count_target session_target(const struct session_options *options)
 {
-    const bool has_tasks = options->runs_command || options->pids.count > 0;
+    /* A command's own counters cannot tell its processes apart. */
+    const bool has_tasks =
+        (options->runs_command && !session_task_split(options)) || options->pids.count > 0;
 
     return session_target_or(options, has_tasks ? TARGET_TASKS : TARGET_CGROUPS);
 }
@@ -191,7 +207,9 @@ int session_plan_for(struct session *session, enum count_target target,
         .limits = options->limits,
         .detail = options->detail,
         .filters = options->filters,
-        .wants_bpf = options->source == SOURCE_WISH_BPF,
+        .wants_bpf = options->source == SOURCE_WISH_BPF ||
+                     (session_task_split(options) && target == TARGET_CPUS),
+        .more_defaults = options->more_defaults,
         .wants_read = options->source == SOURCE_WISH_READ,
         .metric_no_group = options->metric_no_group,
     };
@@ -244,7 +262,7 @@ struct selection_options session_selection_options(const struct session_options 
         .self = options->self,
         .log = options->log,
         .awaits_cgroups = options->runs_command || options->input,
-        .by = options->by,
+        .by = is_by_comm(options) ? NULL : options->by,
     };
 }
 
@@ -283,6 +301,8 @@ struct view_options session_view_options(const struct session *session)
         .plan = session->plan,
         .machine = session->machine,
         .selection = session->selection,
+        .tasks = {session_task_split(&session->options), is_by_comm(&session->options),
+                  session->options.max_tasks},
         .aggregation = aggregation == AGGREGATE_CACHE_L1 ? aggregation + cache_level(session) - 1
                                                          : aggregation,
         .unscaled = session->options.no_scale,

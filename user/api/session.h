@@ -46,6 +46,7 @@ enum source_wish {
 /* Zero is the default of every field. What they point to must outlive the session. */
 struct session_options {
     /* With no events and no metrics, the default metrics of this machine. */
+    const char *more_defaults;     /* metrics that follow those, if they can be counted; or NULL */
     struct text_list events;       /* -e */
     struct text_list metrics;      /* -M */
     struct text_list formulas;     /* --metric NAME=FORMULA; these are shown too */
@@ -58,9 +59,10 @@ struct session_options {
     bool metric_no_group, metric_no_threshold, no_inherit, no_scale;
 
     /* See session_target(). */
-    bool all_cpus;        /* -a */
-    const char *cpu_list; /* -C */
-    struct pid_list pids; /* -p */
+    bool all_cpus;         /* -a */
+    const char *cpu_list;  /* -C */
+    struct pid_list pids;  /* -p */
+    bool pids_are_threads; /* -t instead */
     bool runs_command;
     bool prefers_cgroups; /* counts as a cgroup option, and selects nothing */
 
@@ -75,6 +77,8 @@ struct session_options {
     bool per_cpu, per_core, per_die, per_socket, per_node, per_cluster;
     uint32_t per_cache; /* a level, or LAST_CACHE_LEVEL */
     bool no_merge, hybrid_merge;
+    bool per_process, per_thread;
+    uint32_t max_tasks;
 
     const char *input; /* a recording to read instead of counting; "-" is standard input */
     enum source_wish source;
@@ -82,6 +86,7 @@ struct session_options {
     double budget_percent;
     uint32_t max_rows, name_buffer_size;
     bool estimate_overhead;
+    uint64_t unread_after_ns; /* as in struct collector_options */
 
     const char *sysfs, *cpuid, *tables, *cgroup_root, *host_root;
     const struct log *log;
@@ -97,6 +102,9 @@ struct naming_options session_naming(const struct session_options *options);
 
 /* The target that a cgroup or CPU option asks for, or else `other`. */
 enum count_target session_target_or(const struct session_options *options, enum count_target other);
+
+/* How finely --per-process, --per-thread or --by comm need the counts. */
+enum task_split session_task_split(const struct session_options *options);
 
 /* The first option that only means something to BPF, or NULL. */
 const char *session_bpf_option(const struct session_options *options);

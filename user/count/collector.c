@@ -53,6 +53,7 @@ static void begin_snapshot(struct collector *collector, uint64_t start_ns)
 {
     snapshot_clear(&collector->snapshot);
     collector->snapshot.start_ns = start_ns;
+    collector->snapshot.task_split = collector->options.task_split;
     collector->uncovered_ns = 0;
     for (uint32_t i = 0; i < collector->options.counter_count; i++) {
         const struct counter_setup *setup = &collector->context.setups[i];

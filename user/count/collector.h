@@ -30,9 +30,12 @@ struct collector_options {
     struct machine_roots roots;
     const struct log *log;
 
+    enum task_split task_split; /* except for TARGET_TASKS, it takes the sched_switch hook */
+
     /* TARGET_TASKS: the processes, with their threads and all that they start. */
     const pid_t *pids;
     size_t pid_count;
+    bool pids_are_threads; /* they stand for themselves, not for their processes */
     /* They are children that wait to exec: if enabled before that, counting begins at the exec. */
     bool no_inherit; /* what the tasks start is not counted */
     bool start_at_exec;
@@ -46,6 +49,8 @@ struct collector_options {
      */
     bool (*wants_cgroup)(const void *context, const struct cgroup *cgroup);
     const void *wants_context;
+    /* If not 0, the files of a cgroup that has not run for this long are left unread. */
+    uint64_t unread_after_ns;
 
     /* SOURCE_BPF counters */
     bool may_fall_back; /* use read() where BPF is unavailable, and say so in the log */

@@ -82,9 +82,9 @@ static int open_bpf(struct source_set *set, struct source_context *context, stru
 static bool can_fall_back(const struct source_set *set, const struct collector_options *options,
                           int result, const struct error *err)
 {
-    return options->may_fall_back && options->hook == HOOK_AUTO && set->count > 0 &&
-           set->sources[0]->events_opened && err->kind == ERROR_SYSTEM && result != -ENOMEM &&
-           result != -EMFILE;
+    return options->may_fall_back && !options->task_split && options->hook == HOOK_AUTO &&
+           set->count > 0 && set->sources[0]->events_opened && err->kind == ERROR_SYSTEM &&
+           result != -ENOMEM && result != -EMFILE;
 }
 
 static int open_kernel_sources(struct source_set *set, struct source_context *context,
@@ -117,10 +117,25 @@ static int open_kernel_sources(struct source_set *set, struct source_context *co
     return result;
 }
 
+static int check_task_split(const struct collector_options *options, struct error *err)
+{
+    const bool has_bpf = plan_has(options, SOURCE_BPF, false);
+
+    if (!options->task_split || options->target == TARGET_TASKS ||
+        (has_bpf && options->hook != HOOK_PERF_EVENT))
+        return 0;
+    error_set(err, ERROR_INPUT, 0, "counting by process or thread is not supported %s",
+              has_bpf ? "with --hook perf-event, which sees no switch within a cgroup"
+              : plan_has(options, SOURCE_READ, false)
+                  ? "with --source read, except for those that -p or -t name"
+                  : "for these events: the kernel keeps none of them for each task");
+    return -EINVAL;
+}
+
 int source_set_open(struct source_set *set, struct source_context *context, struct error *err)
 {
     const struct collector_options *options = context->options;
-    int result = open_kernel_sources(set, context, err);
+    int result = check_task_split(options, err) ?: open_kernel_sources(set, context, err);
 
     if (result == 0 && options->budget_percent > 0 && !set->uses_bpf)
         log_printf(options->log, LOG_LEVEL_WARNING,

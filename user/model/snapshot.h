@@ -54,6 +54,12 @@ struct task_name {
     char comm[TASK_COMM_SIZE]; /* the latest; raw bytes, ended by a NUL */
 };
 
+/* Ids have 22 bits, so two tasks share a key only if their starts agree in 42 bits as well. */
+static inline uint64_t task_name_key(const struct task_name *name)
+{
+    return name->start_ns << 22 ^ name->id;
+}
+
 struct task {
     struct task_name process;
     struct task_name thread; /* zeroes, except under TASK_SPLIT_THREAD */

@@ -68,6 +68,12 @@ static void add_time(struct buffer *out, const struct page *page)
     }
 }
 
+static void add_task(struct buffer *out, const struct page *page, const struct view_row *row)
+{
+    if (page_splits_rows(page))
+        add_field(out, page, row->kind == ROW_TASK ? row->name : "");
+}
+
 static void add_aggr_id(struct buffer *out, const struct page *page, const struct aggr_id *aggr)
 {
     add_field(out, page, aggr->name);
@@ -97,7 +103,7 @@ static void add_name(struct buffer *out, const struct page *page, const struct v
 static void add_row(struct buffer *out, const struct page *page, const struct view_row *row)
 {
     if (page->shape->by_cgroup)
-        add_field(out, page, row->name);
+        add_field(out, page, row_or_holder(row)->name);
 }
 
 static char *put_buffer(char *at, const struct buffer *text)
@@ -173,33 +179,63 @@ static void add_line(struct buffer *out, const struct line_parts *parts)
 {
     const char *separator = parts->page->options->separator;
     /* Room for the longest line. What is left over is given back. */
-    char *at = buffer_extend(
-        out, parts->time->length + parts->aggr->length + parts->name->length + parts->row->length +
-                 LINE_FIELD_LIMIT * (NUMBER_TEXT_LIMIT + strlen(separator)) + 1);
+    char *at =
+        buffer_extend(out, parts->time->length + parts->task->length + parts->aggr->length +
+                               parts->name->length + parts->row->length +
+                               LINE_FIELD_LIMIT * (NUMBER_TEXT_LIMIT + strlen(separator)) + 1);
 
     if (!at)
         return;
-    at = put_buffer(put_buffer(at, parts->time), parts->aggr);
+    at = put_buffer(put_buffer(put_buffer(at, parts->time), parts->task), parts->aggr);
     at = parts->column->metric ? put_metric(at, parts, separator) : put_event(at, parts, separator);
     *at++ = '\n';
     buffer_truncate(out, (size_t)(at - out->bytes));
 }
 
-const struct line_format csv_format = {add_time, add_aggr_id, add_name, add_row, add_line};
+const struct line_format csv_format = {add_time, add_task, add_aggr_id,
+                                       add_name, add_row,  add_line};
+
+static void add_leading_names(struct buffer *out, const struct page *page)
+{
+    const struct view_shape *shape = page->shape;
+
+    if (page->options->intervals)
+        add_field(out, page, "time");
+    if (page_splits_rows(page))
+        add_field(out, page, task_split_name(shape->tasks.split));
+    if (shape->aggregation != AGGREGATE_ALL)
+        add_field(out, page, aggregation_name(shape->aggregation));
+    if (shape->aggregation > AGGREGATE_CPU)
+        add_field(out, page, "cpus");
+}
+
+void csv_write_header(struct stream *stream, const struct page *page)
+{
+    struct buffer *out = &stream->text;
+
+    add_leading_names(out, page);
+    add_field(out, page, "value");
+    add_field(out, page, "unit");
+    add_field(out, page, "event");
+    if (page->shape->by_cgroup)
+        add_field(out, page, rows_name(page->shape));
+    if (page->period->runs > 1)
+        add_field(out, page, "variance");
+    add_field(out, page, "runtime");
+    add_field(out, page, "pcnt_running");
+    add_field(out, page, "metric_value");
+    csv_add_text(out, "metric_unit", page->options->separator);
+    buffer_add_char(out, '\n');
+}
 
 static void add_metrics_header(struct buffer *out, const struct page *page,
                                const struct view_value *values)
 {
     const struct view_shape *shape = page->shape;
 
-    if (page->options->intervals)
-        add_field(out, page, "time");
-    if (shape->aggregation != AGGREGATE_ALL)
-        add_field(out, page, aggregation_name(shape->aggregation));
-    if (shape->aggregation > AGGREGATE_CPU)
-        add_field(out, page, "cpus");
+    add_leading_names(out, page);
     if (shape->by_cgroup)
-        add_field(out, page, grouping_name(&shape->grouping));
+        add_field(out, page, rows_name(shape));
     for (uint32_t i = shape->event_count; i < shape->column_count; i++) {
         add_name(out, page, &shape->columns[i], values[i].user_only);
         end_field(out, page);
@@ -246,11 +282,12 @@ void csv_write_metrics(struct stream *stream, const struct page *page)
         add_metrics_header(out, page, values);
     }
     for (size_t i = 0; i < page->rows.count && stream->result == 0; i++) {
-        const struct view_row *row = page->rows.items[i];
+        const struct view_row *row = page->order[i];
 
         for (uint32_t aggr = 0; aggr < shape->aggr_count && page_has_row(page, row); aggr++) {
             view_read(page->view, row, aggr, values);
             add_time(out, page);
+            add_task(out, page, row);
             if (shape->aggregation != AGGREGATE_ALL)
                 add_aggr_id(out, page, &shape->aggr_ids[aggr]);
             add_row(out, page, row);

@@ -88,6 +88,21 @@ struct outline_choice {
 bool outline_build(struct outline *outline, struct view_rows rows,
                    const struct outline_choice *choices, bool flat);
 
+#define SORT_NAME_COLUMN "name"
+#define SORT_BY_NAME     UINT32_MAX
+#define SORT_BY_WORK     (UINT32_MAX - 1) /* view_work_ns() */
+
+/* The column that --sort names, or SORT_BY_NAME. */
+int sort_column_find(const struct view_shape *shape, const char *name, uint32_t *out,
+                     struct error *err);
+
+/*
+ * Sets the keys of the rows that are not hidden. Rows without a value come last in either
+ * direction, and so does "/" under --self, which is mostly idle time. False when out of memory.
+ */
+bool sort_keys_set(const struct view *view, struct view_rows rows, uint32_t column, bool reversed,
+                   struct outline_choice *choices);
+
 /* How an entry is called, fit for a terminal. A zeroed label is empty. */
 struct label {
     struct buffer guides; /* the tree's lines */
@@ -124,6 +139,12 @@ void notes_take(struct notes *notes, const struct view_column *column,
 /* Each of these adds lines that are fit for a terminal, each with its newline. */
 void notes_add_marks(struct buffer *out, const struct notes *notes);
 void notes_add_health(struct buffer *out, const struct view_period *period);
+
+/* That some tasks found no room, if so. */
+void notes_add_task_overflow(struct buffer *out, struct view_rows rows);
+
+/* Whether a note is not in `told` yet, whatever its numbers. It is added. */
+bool notes_is_news(struct buffer *told, const char *line);
 
 /* Why there is no IPC, or what else the plan has to say. */
 void notes_add_plan(struct buffer *out, const struct view_shape *shape);

@@ -48,17 +48,19 @@ static bool arrange(struct grid *grid)
 {
     const struct page *page = grid->table->page;
     const bool whole_tree = page->options->idle || rows_have_root(page->rows);
+    /* Tasks stay below their cgroups, which is all that tells where they are. */
+    const bool flat = page->options->sort && !page_splits_rows(page);
     struct outline_choice *choices = calloc(page->rows.count + 1, sizeof(*choices));
 
     for (size_t i = 0; choices && i < page->rows.count; i++) {
         const struct view_row *row = page->rows.items[i];
 
-        choices[i].key = (double)view_work_ns(page->view, row);
-        choices[i].hidden = (row->kind == ROW_HOST) != grid->host ||
-                            (!whole_tree && (row->kind == ROW_IDLE || row->kind == ROW_OUTSIDE));
+        choices[i] = page->choices[i];
+        choices[i].hidden |= (page->shape->by_cgroup && (row->kind == ROW_HOST) != grid->host) ||
+                             (!whole_tree && (row->kind == ROW_IDLE || row->kind == ROW_OUTSIDE));
     }
 
-    const bool built = choices && outline_build(&grid->outline, page->rows, choices, false);
+    const bool built = choices && outline_build(&grid->outline, page->rows, choices, flat);
 
     free(choices);
     return built;
@@ -118,7 +120,7 @@ static bool measure(struct grid *grid)
             !array_push(&grid->columns, (struct grid_column){.index = i, .cell_width = least}))
             return false;
     }
-    grid->label_width = grid->host ? 0 : strlen(grouping_name(&shape->grouping));
+    grid->label_width = grid->host ? 0 : strlen(rows_name(shape));
     grid->aggr_width = strlen(aggregation_name(shape->aggregation));
     for (uint32_t i = 0; i < shape->aggr_count; i++) {
         if (strlen(shape->aggr_ids[i].name) > grid->aggr_width)
@@ -243,8 +245,7 @@ static void add_heading(const struct grid *grid, struct buffer *out, const struc
         if (grid->table->running)
             add_left(grid, out, STYLE_BOLD, last ? " time (s)" : "", TIME_WIDTH);
         if (!grid->host)
-            add_left(grid, out, STYLE_BOLD, last ? grouping_name(&grid->shape->grouping) : "",
-                     block->label_width);
+            add_left(grid, out, STYLE_BOLD, last ? rows_name(grid->shape) : "", block->label_width);
         add_aggr_id(grid, out, STYLE_BOLD, last ? aggregation_name(grid->shape->aggregation) : "");
         for (const struct grid_column *column = block->first; column < block->end; column++) {
             const char *text = heading_line(&column->heading, line, lines);
@@ -349,6 +350,8 @@ static void write_nothing(const struct grid *grid)
 {
     if (grid->outline.count > 0)
         buffer_add_text(grid->out, "No event or metric applies to these rows.\n");
+    else if (grid->shape->tasks.by_comm)
+        buffer_add_text(grid->out, "No task ran in the selected cgroups.\n");
     else if (grid->shape->grouping.by != GROUP_BY_NOTHING)
         buffer_printf(grid->out, "No cgroup with a known %s ran.\n",
                       grouping_name(&grid->shape->grouping));

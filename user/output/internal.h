@@ -33,9 +33,34 @@ struct page {
     const struct view_shape *shape;
     const struct view_period *period;
     struct view_rows rows;
+    /* From page_arrange(), for free(). */
+    struct outline_choice *choices; /* for each row: its key, and whether --limit hides it */
+    const struct view_row **order;  /* the rows, for CSV and JSON */
+    size_t left_out;                /* by --limit */
     bool summary;
     bool first; /* nothing has been written yet */
 };
+
+/* Applies --sort and --limit to a page that has its rows. */
+int page_arrange(struct page *page, struct error *err);
+
+/* Whether there are rows to tell apart, beside those of the CPUs. */
+static inline bool page_names_rows(const struct page *page)
+{
+    return page->shape->by_cgroup || page->shape->tasks.split;
+}
+
+/* Whether rows are divided into processes or threads, which then need a field of their own. */
+static inline bool page_splits_rows(const struct page *page)
+{
+    return page->shape->tasks.split && !page->shape->tasks.by_comm;
+}
+
+/* The row whose name goes in the cgroup's field. */
+static inline const struct view_row *row_or_holder(const struct view_row *row)
+{
+    return row->kind == ROW_TASK && row->parent ? row->parent : row;
+}
 
 /*
  * What CSV and JSON share: one line for each value, put together from texts that are made once for
@@ -46,11 +71,12 @@ struct line_parts {
     const struct page *page;
     const struct view_column *column;
     const struct view_value *value;
-    const struct buffer *time, *aggr, *name, *row;
+    const struct buffer *time, *task, *aggr, *name, *row;
 };
 
 struct line_format {
     void (*add_time)(struct buffer *out, const struct page *page);
+    void (*add_task)(struct buffer *out, const struct page *page, const struct view_row *row);
     void (*add_aggr_id)(struct buffer *out, const struct page *page, const struct aggr_id *aggr);
     void (*add_name)(struct buffer *out, const struct page *page, const struct view_column *column,
                      bool user_only);
@@ -62,6 +88,8 @@ extern const struct line_format csv_format, json_format;
 
 /* A lack of memory shows in the stream. */
 void lines_write(struct stream *stream, const struct page *page, const struct line_format *format);
+
+void csv_write_header(struct stream *stream, const struct page *page);
 
 /* -x with --metric-only: a header, then all of a row's metrics on one line. */
 void csv_write_metrics(struct stream *stream, const struct page *page);

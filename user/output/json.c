@@ -33,6 +33,15 @@ static void add_time(struct buffer *out, const struct page *page)
         put_number(&json, "interval", text, page_put_seconds(text, page));
 }
 
+static void add_task(struct buffer *out, const struct page *page, const struct view_row *row)
+{
+    struct json_writer json = members(out);
+
+    if (row->kind == ROW_TASK && page_splits_rows(page) &&
+        page->shape->tasks.split == TASK_SPLIT_THREAD)
+        json_put_string(&json, "thread", row->name);
+}
+
 static void add_aggr_id(struct buffer *out, const struct page *page, const struct aggr_id *aggr)
 {
     struct json_writer json = members(out);
@@ -96,20 +105,46 @@ void json_put_identity(struct json_writer *json, const struct cgroup_identity *i
     json_put_labels(json, identity);
 }
 
-static void add_row(struct buffer *out, const struct page *page, const struct view_row *row)
+/* Their overflow row has the id 0, which no task has. */
+static void put_task(struct json_writer *json, const struct page *page, const struct view_row *row)
 {
-    const double coverage = view_coverage(page->view, row);
+    const struct task *task = row->task ?: &(const struct task){0};
+    const bool by_thread = page->shape->tasks.split == TASK_SPLIT_THREAD;
+
+    if (page->shape->tasks.by_comm) {
+        json_put_string(json, "by", rows_name(page->shape));
+        json_put_string(json, "group", row->name);
+    } else {
+        json_put_unsigned(json, "pid", task->process.id);
+        if (by_thread)
+            json_put_unsigned(json, "tid", task->thread.id);
+    }
+    json_put_string(json, "comm",
+                    !row->task  ? row->name
+                    : by_thread ? task->thread.comm
+                                : task->process.comm);
+    if (row->task && !page->shape->tasks.by_comm)
+        json_put_unsigned(json, "started",
+                          by_thread ? task->thread.start_ns : task->process.start_ns);
+}
+
+static void add_row(struct buffer *out, const struct page *page, const struct view_row *own)
+{
+    const struct view_row *row = row_or_holder(own);
+    const double coverage = view_coverage(page->view, own);
     struct json_writer json = members(out);
     char text[NUMBER_TEXT_LIMIT];
 
     if (row->kind == ROW_GROUP) {
         json_put_string(&json, "by", grouping_name(&page->shape->grouping));
         json_put_string(&json, "group", row->name);
-    } else if (row->kind != ROW_HOST) {
+    } else if (row->kind != ROW_HOST && row->kind != ROW_TASK) {
         json_put_string(&json, "cgroup", row->name);
     }
     if (row->kind == ROW_CGROUP)
         json_put_identity(&json, row->identity);
+    if (own->kind == ROW_TASK)
+        put_task(&json, page, own);
     if (coverage < 1)
         put_number(&json, "coverage", text, number_put_short(text, coverage));
 }
@@ -194,10 +229,12 @@ static void add_line(struct buffer *out, const struct line_parts *parts)
 
     json_open_object(&json, NULL);
     put_members(&json, parts->time);
+    put_members(&json, parts->task);
     put_members(&json, parts->aggr);
     (parts->column->metric ? put_metric : put_event)(&json, parts);
     put_outcome(&json, parts);
     json_close(&json);
 }
 
-const struct line_format json_format = {add_time, add_aggr_id, add_name, add_row, add_line};
+const struct line_format json_format = {add_time, add_task, add_aggr_id,
+                                        add_name, add_row,  add_line};

@@ -7,7 +7,7 @@ struct line_writer {
     const struct page *page;
     const struct line_format *format;
     struct stream *stream;
-    struct buffer time, row;
+    struct buffer time, task, row;
     struct buffer *aggrs;
     struct buffer *names;      /* two for each column: plain, and user-only */
     struct view_value *values; /* of one row: by aggregation id, then by column */
@@ -22,8 +22,22 @@ static bool page_has_column(const struct page *page, const struct view_column *c
     return !column->metric || column->origin != ORIGIN_IMPLIED;
 }
 
+static bool has_host_level_column(const struct view_shape *shape)
+{
+    for (uint32_t i = 0; i < shape->column_count; i++) {
+        if (shape->columns[i].host_level)
+            return true;
+    }
+    return false;
+}
+
 bool page_has_row(const struct page *page, const struct view_row *row)
 {
+    if (page->choices[row->index].hidden)
+        return false;
+    /* As in perf, a list of threads has no total, except of what no thread has: uncore counts. */
+    if (page->shape->tasks.split && !page->shape->by_cgroup && row->kind == ROW_HOST)
+        return has_host_level_column(page->shape);
     return row->kind < ROW_IDLE || page->options->idle;
 }
 
@@ -98,6 +112,7 @@ static void write_line(struct line_writer *writer, size_t aggr, size_t column)
         .column = &shape->columns[column],
         .value = value,
         .time = &writer->time,
+        .task = &writer->task,
         .aggr = &writer->aggrs[aggr],
         .name = &writer->names[column * 2 + value->user_only],
         .row = &writer->row,
@@ -116,7 +131,9 @@ static void write_row(struct line_writer *writer, const struct view_row *row)
 
     buffer_truncate(&writer->row, 0);
     writer->format->add_row(&writer->row, writer->page, row);
-    writer->stream->text.failed |= writer->row.failed;
+    buffer_truncate(&writer->task, 0);
+    writer->format->add_task(&writer->task, writer->page, row);
+    writer->stream->text.failed |= writer->row.failed || writer->task.failed;
     for (uint32_t aggr = 0; aggr < shape->aggr_count; aggr++)
         view_read_first(writer->page->view, row, aggr, needed,
                         &writer->values[(size_t)aggr * shape->column_count]);
@@ -141,10 +158,11 @@ void lines_write(struct stream *stream, const struct page *page, const struct li
 
     stream->text.failed |= !ready;
     for (size_t i = 0; i < page->rows.count && ready && writer.column_count > 0; i++) {
-        if (stream->result == 0 && page_has_row(page, page->rows.items[i]))
-            write_row(&writer, page->rows.items[i]);
+        if (stream->result == 0 && page_has_row(page, page->order[i]))
+            write_row(&writer, page->order[i]);
     }
     buffer_free(&writer.time);
+    buffer_free(&writer.task);
     buffer_free(&writer.row);
     free_buffers(writer.aggrs, page->shape->aggr_count);
     free_buffers(writer.names, (size_t)page->shape->column_count * 2);

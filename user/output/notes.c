@@ -1,5 +1,6 @@
 #include "output/display.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -57,7 +58,7 @@ void notes_add_marks(struct buffer *out, const struct notes *notes)
     for (enum value_reason reason = REASON_UNSUPPORTED; reason < REASON_UNDEFINED; reason++) {
         if (!notes->lacking[reason])
             continue;
-        buffer_add_text(out, reason == REASON_UNSUPPORTED ? "n/s " : "n/c not counted: ");
+        buffer_add_text(out, value_reason_is_unsupported(reason) ? "n/s " : "n/c not counted: ");
         notes_add_reason(out, notes->lacking[reason], reason);
         buffer_add_text(out, notes->several[reason] ? "; others likewise\n" : "\n");
     }
@@ -96,4 +97,31 @@ void notes_add_plan(struct buffer *out, const struct view_shape *shape)
         buffer_add_escaped(out, shape->note, ESCAPE_FOR_TERMINAL);
         buffer_add_char(out, '\n');
     }
+}
+
+void notes_add_task_overflow(struct buffer *out, struct view_rows rows)
+{
+    for (size_t i = 0; i < rows.count; i++) {
+        if (rows.items[i]->kind == ROW_TASK && !rows.items[i]->task) {
+            buffer_add_text(out, "(overflow) has the tasks that found no room, and may have a part "
+                                 "of those that did; raise --max-tasks, or else --max-rows\n");
+            return;
+        }
+    }
+}
+
+bool notes_is_news(struct buffer *told, const char *line)
+{
+    const size_t known = told->length;
+
+    buffer_add_char(told, '\n');
+    for (; *line; line++) {
+        if (!isdigit((uint8_t)*line) && *line != '.')
+            buffer_add_char(told, *line);
+    }
+    buffer_add_char(told, '\n');
+    if (told->failed || !memmem(told->bytes, known, told->bytes + known, told->length - known))
+        return true;
+    buffer_truncate(told, known);
+    return false;
 }

@@ -1,5 +1,6 @@
 #include "output/display.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -11,6 +12,7 @@ enum {
     GUIDE_LIMIT = 64,     /* the bits of outline_entry.guides */
     NAME_WIDTH_KEPT = 14, /* guides give way before a name gets narrower than this */
     DETAIL_WIDTH_LEAST = 8,
+    TASK_LABEL_SIZE = TASK_COMM_SIZE + sizeof("4294967295"),
 };
 
 struct sibling {
@@ -115,12 +117,19 @@ const char *row_given_name(const struct view_row *row)
     return row->identity->fields[FIELD_NAME];
 }
 
-static const char *entry_name(const struct outline_entry *entry)
+/* A process or a thread is written into `room` as ps has it: its id, then its name. */
+static const char *entry_name(const struct outline_entry *entry, char room[static TASK_LABEL_SIZE])
 {
     const struct view_row *row = entry->row;
 
     if (row->kind == ROW_HOST)
-        return "(host)";
+        return entry->has_children ? "(all)" : "(host)";
+    if (row->task && row->parent) {
+        const char *id = strrchr(row->name, '-');
+
+        snprintf(room, TASK_LABEL_SIZE, "%s %.*s", id + 1, (int)(id - row->name), row->name);
+        return room;
+    }
     if (row_given_name(row))
         return row_given_name(row);
     if (row->kind != ROW_CGROUP || !entry->parent)
@@ -138,9 +147,14 @@ static const char *entry_name(const struct outline_entry *entry)
 static const char *entry_detail(const struct outline_entry *entry)
 {
     const struct cgroup_identity *identity = entry->row->identity;
+    const struct view_row *holder = entry->row->parent;
 
     if (entry->row->holds_idle)
         return "with idle";
+    /* Away from its cgroup's line, a task says where it is. */
+    if (entry->row->kind == ROW_TASK && holder && holder != entry->parent &&
+        holder->kind < ROW_REMAINDER)
+        return row_given_name(holder) ?: holder->name;
     if (!row_given_name(entry->row))
         return NULL;
     if (identity->kind == IDENTITY_POD)
@@ -192,7 +206,8 @@ bool label_set(struct label *label, const struct outline_entry *entry, size_t wi
     buffer_truncate(&label->detail, 0);
     label->width = add_guides(&label->guides, entry, width);
     if (label->width < width)
-        label->width += add_raw(&label->name, entry_name(entry), width - label->width);
+        label->width += add_raw(&label->name, entry_name(entry, (char[TASK_LABEL_SIZE]){0}),
+                                width - label->width);
 
     const size_t room = width > label->width + 3 ? width - label->width - 3 : 0;
 

@@ -1,6 +1,5 @@
 #include "output/internal.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -35,7 +34,7 @@ void table_add_cell(const struct table *table, const struct cell_text *cell, siz
 bool table_omits(struct table *table, const struct view_column *column,
                  const struct view_value *value)
 {
-    if (column->origin == ORIGIN_ASKED || value->status != VALUE_NOT_SUPPORTED)
+    if (column->origin == ORIGIN_ASKED || value->reason != REASON_UNSUPPORTED)
         return false;
     if (column->origin == ORIGIN_DEFAULT && column->metric && !table->page->shape->note &&
         !table->explained) {
@@ -71,8 +70,10 @@ static void add_subject(struct buffer *out, const struct page *page)
     for (uint32_t i = 0; i < shape->aggr_count; i++)
         cpus += shape->aggr_ids[i].cpu_count;
     buffer_printf(out, "%u CPU%s", cpus, cpus == 1 ? "" : "s");
-    if (shape->by_cgroup)
-        buffer_printf(out, ", by %s", grouping_name(&shape->grouping));
+    if (page_names_rows(page))
+        buffer_printf(out, ", by %s", rows_name(shape));
+    if (shape->by_cgroup && page_splits_rows(page))
+        buffer_printf(out, " and %s", task_split_name(shape->tasks.split));
     if (shape->by_cgroup && shape->self)
         buffer_add_text(out, ", each without the cgroups below it");
 }
@@ -104,29 +105,12 @@ static void write_title(const struct table *table)
     buffer_free_scratch(&title, &table->stream->text);
 }
 
-/* A footnote is told once, though its numbers change from one interval to the next. */
-static bool is_news(struct buffer *told, const char *line)
-{
-    const size_t known = told->length;
-
-    buffer_add_char(told, '\n');
-    for (; *line; line++) {
-        if (!isdigit((uint8_t)*line) && *line != '.')
-            buffer_add_char(told, *line);
-    }
-    buffer_add_char(told, '\n');
-    if (told->failed || !memmem(told->bytes, known, told->bytes + known, told->length - known))
-        return true;
-    buffer_truncate(told, known);
-    return false;
-}
-
 static void write_note_lines(const struct table *table, struct buffer *lines, bool once,
                              bool *set_apart)
 {
     for (char *line = lines->bytes, *end; line && (end = strchr(line, '\n')); line = end + 1) {
         *end = '\0';
-        if (once && !is_news(&table->memory->told, line))
+        if (once && !notes_is_news(&table->memory->told, line))
             continue;
         if (*set_apart)
             buffer_add_char(&table->stream->text, '\n');
@@ -174,7 +158,11 @@ static void write_health(const struct table *table, bool *set_apart)
     if (period->covered_ns < period->active_ns)
         buffer_printf(&lines, "to stay within the budget, counts were taken %.3g%% of the time\n",
                       100 * (double)period->covered_ns / (double)period->active_ns);
+    if (table->page->left_out > 0)
+        buffer_printf(&lines, "--limit leaves out %zu more row%s\n", table->page->left_out,
+                      table->page->left_out == 1 ? "" : "s");
     notes_add_health(&lines, period);
+    notes_add_task_overflow(&lines, table->page->rows);
     write_note_lines(table, &lines, false, set_apart);
 }
 
@@ -191,7 +179,7 @@ static void write_cgroups(struct table *table)
     const struct view_rows rows = table->page->rows;
 
     grid_write(table, false);
-    if (rows.count > 0 && rows.items[0]->kind == ROW_HOST) {
+    if (table->page->shape->by_cgroup && rows.count > 0 && rows.items[0]->kind == ROW_HOST) {
         buffer_add_char(&table->stream->text, '\n');
         add_paragraph(table, STYLE_BOLD, "For the whole host, since no cgroup owns uncore counts");
         buffer_add_char(&table->stream->text, '\n');
@@ -206,7 +194,7 @@ void table_write(struct stream *stream, const struct page *page, struct table_me
         .memory = memory,
         .stream = stream,
         .values = calloc((size_t)page->shape->column_count + 1, sizeof(*table.values)),
-        .running = page->options->intervals && !page->summary && !page->shape->by_cgroup,
+        .running = page->options->intervals && !page->summary && !page_names_rows(page),
     };
 
     if (!table.values) {
@@ -221,7 +209,7 @@ void table_write(struct stream *stream, const struct page *page, struct table_me
         grid_write(&table, true);
     } else {
         write_title(&table);
-        (page->shape->by_cgroup ? write_cgroups : write_host)(&table);
+        (page_names_rows(page) ? write_cgroups : write_host)(&table);
     }
     write_explanations(&table, &set_apart);
     write_health(&table, &set_apart);

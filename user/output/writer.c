@@ -67,11 +67,15 @@ static int write_table(struct writer *writer, const struct page *page, struct er
     return 0;
 }
 
-static void log_health(struct writer *writer, const struct view_period *period)
+static void log_health(struct writer *writer, const struct page *page)
 {
     struct buffer lines = {0};
 
-    notes_add_health(&lines, period);
+    if (page->left_out > 0 && page->first)
+        log_printf(writer->options.log, LOG_LEVEL_NOTE, "--limit leaves out %zu more row%s",
+                   page->left_out, page->left_out == 1 ? "" : "s");
+    notes_add_health(&lines, page->period);
+    notes_add_task_overflow(&lines, page->rows);
     for (char *rest = lines.bytes, *line; (line = strsep(&rest, "\n")) && *line;)
         log_printf(writer->options.log, LOG_LEVEL_WARNING, "%s", line);
     buffer_free_scratch(&lines, &writer->stream.text);
@@ -80,7 +84,9 @@ static void log_health(struct writer *writer, const struct view_period *period)
 static void write_lines(struct writer *writer, const struct page *page)
 {
     if (!page->summary)
-        log_health(writer, page->period);
+        log_health(writer, page);
+    if (writer->options.header && page->first && !writer->options.metric_only)
+        csv_write_header(&writer->stream, page);
     if (writer->options.format == FORMAT_JSON)
         lines_write(&writer->stream, page, &json_format);
     else if (writer->options.metric_only)
@@ -101,10 +107,14 @@ static int write_page(struct writer *writer, struct view *view, bool summary, st
     };
     int result = view_rows(view, &page.rows, err);
 
+    if (result == 0)
+        result = page_arrange(&page, err);
     if (result == 0 && writer->options.format == FORMAT_TABLE)
         result = write_table(writer, &page, err);
     else if (result == 0)
         write_lines(writer, &page);
+    free(page.choices);
+    free(page.order);
     if (result < 0)
         return result;
     if (page.period->health.missed_switches > 0 && !summary)

@@ -27,8 +27,12 @@ struct writer_options {
     const char *separator;   /* FORMAT_CSV */
     struct writer_style style;
     bool metric_only;
-    bool intervals; /* -I: rows start with the time since view_window.origin_ns */
-    bool idle;      /* CSV and JSON have the idle, overflow and outside rows too */
+    bool intervals;   /* -I: rows start with the time since view_window.origin_ns */
+    bool idle;        /* CSV and JSON have the idle, overflow and outside rows too */
+    bool header;      /* FORMAT_CSV: the first line names the fields */
+    const char *sort; /* a column, or NULL. The view must keep AGGR_WHOLE for it */
+    bool reversed;
+    uint32_t limit; /* of rows, after sorting; 0 for all */
     /* FORMAT_TABLE */
     uint32_t columns; /* the terminal's width; 0 for no limit */
     bool colour;

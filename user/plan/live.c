@@ -71,6 +71,8 @@ static int add_defaults(struct planner *planner, struct error *err)
             add_events(planner, "context-switches,cpu-migrations,page-faults", ORIGIN_DEFAULT, err);
     if (result == 0)
         result = builder_select(builder, &group, 1, ORIGIN_DEFAULT, err);
+    if (result == 0 && builder->request->more_defaults)
+        result = builder_select(builder, &builder->request->more_defaults, 1, ORIGIN_DEFAULT, err);
     if (result < 0)
         return result;
     if (machine_core_pmu_count(builder->request->machine) > 0)

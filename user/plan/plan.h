@@ -88,6 +88,7 @@ struct plan_request {
     size_t event_count;
     const char *const *metrics; /* -M; add METRIC_GROUP_FORMULAS if there is a --metric */
     size_t metric_count;
+    const char *more_defaults; /* metrics that follow the default ones, or NULL */
 
     enum count_target target;
     const struct cpu_set *cpus; /* -C, or NULL for every possible CPU */

@@ -25,6 +25,7 @@ static const struct snapshot_part shared_part = {put_shared, take_shared};
 /* Recordings store these indexes. */
 static const struct snapshot_part *const parts[] = {
     [0] = &shared_part,
+    [1] = &tasks_part,
 };
 
 void parts_encode(struct buffer *out, const struct snapshot *snapshot, const uint32_t *order)

@@ -161,6 +161,7 @@ static bool note_unread(const struct node_set *nodes, const struct node *node)
             const struct counter_total *total = &nodes->table->totals[i];
 
             if (total->counted && total->split == SPLIT_SUBTREES && !sums->tallies[i].flags &&
+                nodes->table->plan->counters[i].traits.kind == KIND_TOTAL &&
                 !node_add(nodes, node->group, aggr, i, &hole))
                 return false;
         }
@@ -177,7 +178,7 @@ static bool retire(struct node_set *nodes, struct node *node)
         nodes->root = NULL;
         hang_on_root(nodes);
     }
-    if (node->group && !note_unread(nodes, node))
+    if (!tasks_hand_up(nodes, node) || (node->group && !note_unread(nodes, node)))
         return false;
 
     const struct node *row = node->group ? node->group : node;

@@ -4,6 +4,7 @@
  *   aggr_map.c   which CPUs are summed together
  *   totals.c     the tallies of one row, and their baselines
  *   nodes.c      the rows, and which of them holds which; follow.c keeps them in step with the tree
+ *   tasks.c      the rows of processes and threads, which those hold
  *   rollup.c     adds a snapshot to them
  *   values.c     turns tallies into the values of events and metrics; runs.c adds those of -r
  *
@@ -116,6 +117,7 @@ struct counter_total {
 struct counter_table {
     const struct plan *plan;
     struct counter_total *totals;
+    bool has_leaf_counters;
     struct aggr_map aggrs;
     struct view_period period;
 };
@@ -135,14 +137,16 @@ struct node {
     struct view_row row; /* first, so that a row leads to its node */
     char *name;
     struct cgroup_identity *identity;
-    struct node *above; /* the nearest node above it in the tree */
-    struct node *group; /* the one that it is a member of */
+    struct node *above;      /* the nearest node above it in the tree */
+    struct node *group;      /* the one that it is a member of */
+    struct task_rows *tasks; /* or NULL */
     struct totals totals;
     uint32_t living;     /* its cgroups that are not retired, or a group's members that are not */
     uint32_t references; /* from other nodes */
     uint32_t touched;    /* during a roll-up: 1 + its index among the touched nodes; else 0 */
     size_t position;     /* in `all` */
     size_t rank;
+    uint64_t top_id; /* of a group: the first member that had counts and no member above it */
     struct instant first, last, baselines[VIEW_BASELINE_LIMIT];
     bool selected;
     bool dropped;
@@ -164,6 +168,8 @@ struct node_set {
     struct selection_rules rules;
     bool incarnations, has_remainder; /* as in struct view_options */
     bool lists_host;
+    struct task_options task_options;
+    size_t task_count; /* of their rows; exact while a snapshot is being added */
 
     struct node fixed[FIXED_NODE_COUNT];
     ARRAY(struct node *) all; /* the others */
@@ -243,9 +249,31 @@ struct node *node_sink(const struct node_set *nodes, const struct node *node);
 bool node_add(const struct node_set *nodes, struct node *node, uint32_t aggr, uint32_t counter,
               const struct tally *part);
 
+/* The CPU time that a node holds, as well as the counters tell. */
+uint64_t node_work_ns(const struct node_set *nodes, const struct node *node);
+
 /* follow.c: the first comes before a snapshot's counts are added, the second after. */
 bool follow_tree(struct node_set *nodes, const struct cgroup_tree *tree);
 bool follow_retirements(struct node_set *nodes, const struct cgroup_tree *tree);
+
+/* tasks.c */
+
+/* Comes before a snapshot's counts are added. */
+bool tasks_make_room(struct node_set *nodes, const struct snapshot *snapshot);
+
+/* Replaces `*node`, which a cell counts for, with the node of the cell's task below it, if any. */
+bool tasks_place(struct node_set *nodes, const struct snapshot *snapshot, const struct cell *cell,
+                 struct node **node);
+
+/* Moves a node's tasks to the row that holds its counts. */
+bool tasks_hand_up(struct node_set *nodes, struct node *node);
+bool tasks_hand_all_up(struct node_set *nodes);
+bool tasks_visit(struct node_set *nodes, bool (*visit)(const void *context, struct node *node),
+                 const void *context);
+
+/* Adds a node's tasks to `listed`. */
+bool tasks_list(struct node_set *nodes, const struct node *holder);
+void tasks_clear(struct node *holder);
 
 /* rollup.c */
 

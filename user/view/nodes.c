@@ -23,8 +23,12 @@ struct node *node_sink(const struct node_set *nodes, const struct node *node)
 /* The times of a counter that no CPU has are those of the snapshot, whether or not anything ran. */
 static bool shows_work(const struct node_set *nodes, uint32_t counter, const struct tally *tally)
 {
-    return tally->raw > 0 ||
-           (tally->enabled > 0 && counter_is_per_cpu(&nodes->table->plan->counters[counter]));
+    const struct counter *declared = &nodes->table->plan->counters[counter];
+
+    /* A cgroup at rest still has memory. That makes it active only if nothing else can tell. */
+    if (declared->traits.kind == KIND_GAUGE && declared->traits.scope == SCOPE_CGROUP)
+        return tally->raw > 0 && !nodes->table->has_leaf_counters;
+    return tally->raw > 0 || (tally->enabled > 0 && counter_is_per_cpu(declared));
 }
 
 bool node_add(const struct node_set *nodes, struct node *node, uint32_t aggr, uint32_t counter,
@@ -37,7 +41,9 @@ bool node_add(const struct node_set *nodes, struct node *node, uint32_t aggr, ui
 static void clear_counts(struct node *node)
 {
     totals_clear(&node->totals);
+    tasks_clear(node);
     node->row.active = false;
+    node->top_id = 0;
     node->first = (struct instant){0};
 }
 
@@ -307,34 +313,38 @@ static void sort_nodes(struct node_set *nodes)
     nodes->sorted = true;
 }
 
-static void list_node(struct node_set *nodes, struct node *node)
+/* By command name, the cgroups have no rows, and the host holds all tasks. */
+static bool list_node(struct node_set *nodes, struct node *node)
 {
-    const struct node *above = node->above;
+    const bool by_comm = nodes->task_options.by_comm;
+    const struct node *above = by_comm ? NULL : node->above;
 
+    if (by_comm && node->row.kind != ROW_HOST && node->row.kind < ROW_IDLE)
+        return true;
     while (above && !node_is_listed(nodes, above))
         above = above->above;
     node->row.parent = above ? &above->row : NULL;
     node->row.index = nodes->listed.count;
-    nodes->listed.items[nodes->listed.count++] = &node->row;
+    return array_push(&nodes->listed, &node->row) && (by_comm || tasks_list(nodes, node));
 }
 
 bool nodes_list(struct node_set *nodes)
 {
+    struct node *host = &nodes->fixed[NODE_HOST];
+
     nodes->listed.count = 0;
-    if (!array_reserve(&nodes->listed, nodes->all.count + FIXED_NODE_COUNT))
-        return false;
     sort_nodes(nodes);
-    if (nodes->lists_host)
-        list_node(nodes, &nodes->fixed[NODE_HOST]);
-    ARRAY_FOR_EACH(node, &nodes->all) {
-        if (node_is_listed(nodes, *node))
-            list_node(nodes, *node);
-    }
+
+    bool ok = tasks_hand_all_up(nodes) && (!nodes->lists_host || list_node(nodes, host));
+
+    ARRAY_FOR_EACH(node, &nodes->all)
+        ok = ok && (!node_is_listed(nodes, *node) || list_node(nodes, *node));
+    ok = ok && (!nodes->task_options.by_comm || tasks_list(nodes, host));
     for (size_t i = NODE_REMAINDER; i < FIXED_NODE_COUNT; i++) {
         if (nodes->fixed[i].row.active && nodes->table->plan->target == TARGET_CGROUPS)
-            list_node(nodes, &nodes->fixed[i]);
+            ok = ok && list_node(nodes, &nodes->fixed[i]);
     }
-    return true;
+    return ok;
 }
 
 void nodes_init(struct node_set *nodes, const struct counter_table *table,
@@ -354,7 +364,9 @@ void nodes_init(struct node_set *nodes, const struct counter_table *table,
         .incarnations = options->incarnations,
         .has_remainder = options->remainder,
         .lists_host = table->plan->target != TARGET_CGROUPS,
+        .task_options = options->tasks,
     };
+    nodes->task_options.limit = options->tasks.limit ?: DEFAULT_TASK_LIMIT;
     if (table->plan->target == TARGET_CGROUPS)
         nodes->rules = *selection_rules(options->selection);
     for (size_t i = 0; i < FIXED_NODE_COUNT; i++) {

@@ -203,6 +203,7 @@ static bool add_leaves(struct rollup *rollup, const struct snapshot *snapshot,
                        const uint32_t *cells, size_t count)
 {
     const uint32_t aggr = aggr_of(rollup, snapshot->cells.items[*cells].cpu);
+    const bool by_cgroup = rollup->table->plan->target == TARGET_CGROUPS;
 
     for (size_t i = 0; i < count && aggr != NO_AGGR; i++) {
         const struct cell *cell = &snapshot->cells.items[cells[i]];
@@ -214,10 +215,12 @@ static bool add_leaves(struct rollup *rollup, const struct snapshot *snapshot,
             continue;
 
         struct node *node = leaf_node(rollup, cell->owner);
+        struct node *host = rollup->nodes->lists_host ? &rollup->nodes->fixed[NODE_HOST] : NULL;
 
+        if (!tasks_place(rollup->nodes, snapshot, cell, by_cgroup ? &node : &host))
+            return false;
         if ((node && !add_to_subtotals(rollup, node, cell, readings)) ||
-            (rollup->nodes->lists_host &&
-             !add_to_subtotals(rollup, &rollup->nodes->fixed[NODE_HOST], cell, readings)))
+            (host && !add_to_subtotals(rollup, host, cell, readings)))
             return false;
     }
     while (rollup->touched.count > 0) {
@@ -294,6 +297,20 @@ static struct node *subtree_node(const struct rollup *rollup, uint64_t owner)
     return node && node->selected ? node : NULL;
 }
 
+static struct node *selected_above(const struct node *node)
+{
+    struct node *above = node ? node->above : NULL;
+
+    while (above && !above->selected)
+        above = above->above;
+    return above;
+}
+
+static enum counter_nesting nesting_of(const struct rollup *rollup, uint32_t counter)
+{
+    return counter_key_nesting(&rollup->table->plan->counters[counter].key);
+}
+
 /*
  * A parent and its children are not read at one instant, so the children may seem to have more
  * than it has. What cannot be taken from it now is taken later, and its total never falls.
@@ -302,18 +319,22 @@ static bool charge_debts(struct rollup *rollup, const struct cell *cell,
                          const struct reading *readings, uint32_t aggr)
 {
     const struct node *node = subtree_node(rollup, cell->owner);
-    struct node *debtor = node ? node->above : NULL;
+    struct node *debtor = selected_above(node);
 
-    while (debtor && !debtor->selected)
-        debtor = debtor->above;
     ARRAY_FOR_EACH(counter, &rollup->other_counters) {
         const struct tally tally = tally_of(&readings[*counter]);
 
-        if (!debtor || !tally.flags || rollup->table->totals[*counter].split != SPLIT_SUBTREES)
+        if (!debtor || !tally.flags || rollup->table->totals[*counter].split != SPLIT_SUBTREES ||
+            nesting_of(rollup, *counter) == NESTING_APART)
             continue;
 
         struct sums *sums = totals_get(&debtor->totals, aggr);
 
+        if (sums && nesting_of(rollup, *counter) == NESTING_OVERLAP) {
+            if (!node->group || node->group != debtor->group)
+                sums->tallies[*counter].flags |= TALLY_OVERLAPS;
+            continue;
+        }
         if (sums && !sums->debts)
             sums->debts = calloc(rollup->table->plan->counter_count, sizeof(*sums->debts));
         if (!sums || !sums->debts)
@@ -355,15 +376,37 @@ static void pay_debt(struct debt *debt, struct tally *tally)
     tally->running = round_saturating((double)enabled * share);
 }
 
+/* A member below another is in that one's file already, whether or not it has the file itself. */
+static bool add_to_group(struct rollup *rollup, const struct node *member, uint32_t aggr,
+                         uint32_t counter, struct tally tally)
+{
+    const struct node *above = selected_above(member);
+    const bool is_top = !above || above->group != member->group;
+    struct node *group = member->group;
+
+    if (!is_top && (tally.flags & TALLY_NO_FILE || nesting_of(rollup, counter) == NESTING_OVERLAP))
+        return true;
+    if (nesting_of(rollup, counter) == NESTING_OVERLAP) {
+        group->top_id = group->top_id ?: member->row.id;
+        tally.flags |= totals_since(&member->totals, aggr, counter, NO_BASELINE).flags;
+        tally.flags |= group->top_id != member->row.id ? TALLY_OVERLAPS : 0;
+    }
+    return node_add(rollup->nodes, group, aggr, counter, &tally);
+}
+
 static bool add_subtree(struct rollup *rollup, struct node *node, uint32_t aggr, uint32_t counter,
                         struct tally tally)
 {
     const struct sums *sums = totals_find(&node->totals, aggr);
+    const struct counter_traits *traits = &rollup->table->plan->counters[counter].traits;
 
+    if (traits->scope == SCOPE_CGROUP && traits->unit != UNIT_CPU_TIME &&
+        tally.flags & TALLY_READ && tally.enabled == 0)
+        tally.flags |= TALLY_NO_FILE;
     if (sums && sums->debts)
         pay_debt(&sums->debts[counter], &tally);
     return node_add(rollup->nodes, node, aggr, counter, &tally) &&
-           (!node->group || node_add(rollup->nodes, node->group, aggr, counter, &tally));
+           (!node->group || add_to_group(rollup, node, aggr, counter, tally));
 }
 
 static bool add_subtrees(struct rollup *rollup, const struct cell *cell,
@@ -405,11 +448,17 @@ static bool for_each_cell(struct rollup *rollup, const struct snapshot *snapshot
 /* A gauge is what the latest snapshot says, not a sum. */
 static void forget_gauge(struct rollup *rollup, uint32_t counter)
 {
-    const struct totals *host = &rollup->nodes->fixed[NODE_HOST].totals;
+    const struct node *node;
 
-    for (uint32_t aggr = 0; aggr < host->aggr_count; aggr++) {
-        if (host->by_aggr[aggr])
-            host->by_aggr[aggr]->tallies[counter] = (struct tally){0};
+    for (size_t i = 0; (node = nodes_at(rollup->nodes, i)); i++) {
+        for (uint32_t aggr = 0; aggr < node->totals.aggr_count; aggr++) {
+            struct sums *sums = node->totals.by_aggr[aggr];
+
+            if (sums)
+                sums->tallies[counter] = (struct tally){0};
+            if (sums && sums->debts)
+                sums->debts[counter] = (struct debt){0};
+        }
     }
 }
 
@@ -423,6 +472,7 @@ static bool sort_counters(struct rollup *rollup, const struct snapshot *snapshot
         struct counter_total *total = &rollup->table->totals[i];
 
         total->split = state->split;
+        rollup->table->has_leaf_counters |= state->split == SPLIT_LEAVES;
         total->unsupported = state->status == COUNTER_UNSUPPORTED;
         total->user_only = state->user_only;
         if (state->status != COUNTER_COUNTED)

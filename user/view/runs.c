@@ -37,8 +37,9 @@ void runs_average(struct view_value *value, const struct sums *sums, uint32_t ev
     value->running = mean_of(value->running, runs);
 }
 
-static bool spread_node(const struct view *view, struct node *node)
+static bool spread_node(const void *context, struct node *node)
 {
+    const struct view *view = context;
     const struct plan *plan = view->table.plan;
 
     for (uint32_t aggr = 0; aggr < view->table.aggrs.ids.count; aggr++) {
@@ -73,5 +74,5 @@ int view_end_run(struct view *view, struct error *err)
             return error_no_memory(err);
     }
     view->nodes.new_tree = true;
-    return 0;
+    return tasks_visit(&view->nodes, spread_node, view) ? 0 : error_no_memory(err);
 }

@@ -7,10 +7,12 @@
 #include "model/snapshot.h"
 
 enum tally_flag {
-    TALLY_READ = 1 << 0,   /* there was a reading */
-    TALLY_FAILED = 1 << 1, /* a part is missing */
-    TALLY_SILENT = 1 << 2, /* its clock stood still while those of other counters ran */
-    TALLY_SHARED = 1 << 3, /* it gained or lost a slice of two cgroups: see struct cell */
+    TALLY_READ = 1 << 0,     /* there was a reading */
+    TALLY_FAILED = 1 << 1,   /* a part is missing */
+    TALLY_SILENT = 1 << 2,   /* its clock stood still while those of other counters ran */
+    TALLY_SHARED = 1 << 3,   /* it gained or lost a slice of two cgroups: see struct cell */
+    TALLY_NO_FILE = 1 << 8,  /* a cgroup lacks the file that it is read from */
+    TALLY_OVERLAPS = 1 << 9, /* NESTING_OVERLAP, in a row that is not one whole subtree */
 };
 
 /* The estimate is `raw` + `extra`, so that a count which was never scaled stays an exact integer.

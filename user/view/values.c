@@ -7,7 +7,7 @@
 static struct view_value no_value(enum value_reason reason)
 {
     return (struct view_value){
-        .status = reason == REASON_UNSUPPORTED ? VALUE_NOT_SUPPORTED : VALUE_NOT_COUNTED,
+        .status = value_reason_is_unsupported(reason) ? VALUE_NOT_SUPPORTED : VALUE_NOT_COUNTED,
         .reason = reason,
         .incomplete = reason == REASON_READ_FAILED,
     };
@@ -89,6 +89,10 @@ static void measure_leaves(const struct evaluator *evaluator, const struct view_
     struct tally tally =
         totals_since(&node_of(query->row)->totals, query->aggr, counter, query->since);
 
+    if (query->row->kind == ROW_TASK)
+        tally.flags |= TALLY_FAILED & totals_since(&node_of(query->row)->above->totals, query->aggr,
+                                                   counter, query->since)
+                                          .flags;
     if (query->without) {
         const struct tally part =
             totals_since(&node_of(query->without)->totals, query->aggr, counter, query->since);
@@ -124,13 +128,20 @@ static void measure_subtree(const struct evaluator *evaluator, const struct view
 
     if (row->kind >= ROW_REMAINDER)
         value->status = VALUE_ABSENT;
+    else if (row->kind == ROW_TASK)
+        *value = no_value(REASON_NOT_BY_TASK);
     else if (table->aggrs.facts.items[query->aggr].aggregation != AGGREGATE_ALL && !is_machine &&
              !counter_is_per_cpu(declared))
         *value = no_value(REASON_NOT_BY_CPU);
     else if (!(tally.flags & TALLY_READ))
         *value = no_value(tally.flags & TALLY_FAILED ? REASON_READ_FAILED : REASON_NOT_MEASURED);
+    else if (tally.flags & TALLY_NO_FILE && tally.enabled == 0)
+        *value = no_value(REASON_NO_FILE);
+    else if (tally.flags & TALLY_OVERLAPS)
+        *value = no_value(REASON_OVERLAPS);
     else
         measure_tally(&tally, value);
+    value->incomplete |= value_has_number(value) && tally.flags & TALLY_NO_FILE;
 }
 
 static void measure(const struct evaluator *evaluator, const struct view_query *query,
@@ -348,6 +359,8 @@ void view_query(const struct view *view, struct view_query query, uint32_t count
             values[i] =
                 read_metric(evaluator, &query, &view->table.plan->metrics[i - shape->event_count]);
         }
+        if (values[i].reason == REASON_NOT_BY_TASK && shape->columns[i].origin != ORIGIN_ASKED)
+            values[i] = (struct view_value){.status = VALUE_ABSENT};
     }
 }
 
@@ -369,14 +382,13 @@ static uint64_t work_in(const struct plan *plan, const struct sums *sums)
     return enabled > 0 ? enabled : tool_time;
 }
 
-uint64_t view_work_ns(const struct view *view, const struct view_row *row)
+uint64_t node_work_ns(const struct node_set *nodes, const struct node *node)
 {
-    const struct node *node = node_of(row);
-    const struct node *idle = &view->nodes.fixed[NODE_IDLE];
-    const struct plan *plan = view->table.plan;
+    const struct node *idle = &nodes->fixed[NODE_IDLE];
+    const struct plan *plan = nodes->table->plan;
     uint64_t work = 0;
 
-    for (uint32_t aggr = view->table.aggrs.first_shown;
+    for (uint32_t aggr = nodes->table->aggrs.first_shown;
          aggr < node->totals.aggr_count && node != idle; aggr++) {
         const uint64_t idle_ns =
             node == idle->above ? work_in(plan, totals_find(&idle->totals, aggr)) : 0;
@@ -385,4 +397,9 @@ uint64_t view_work_ns(const struct view *view, const struct view_row *row)
             work, subtract_saturating(work_in(plan, node->totals.by_aggr[aggr]), idle_ns));
     }
     return work;
+}
+
+uint64_t view_work_ns(const struct view *view, const struct view_row *row)
+{
+    return node_work_ns(&view->nodes, node_of(row));
 }

@@ -49,6 +49,7 @@ static void describe_shape(struct view *view)
         .aggr_count = (uint32_t)aggrs->ids.count - aggrs->first_shown,
         .aggregation = aggrs->aggregation,
         .grouping = view->nodes.rules.grouping,
+        .tasks = view->nodes.task_options,
         .by_cgroup = plan->target == TARGET_CGROUPS,
         .self = view->nodes.rules.self,
         .note = plan->note,
@@ -131,14 +132,21 @@ int view_add(struct view *view, const struct snapshot *snapshot, struct error *e
     if (snapshot->counter_count != view->table.plan->counter_count)
         return error_input(err, "a snapshot of %u counters does not fit a plan of %u",
                            snapshot->counter_count, view->table.plan->counter_count);
+    if (snapshot->task_split < view->shape.tasks.split) {
+        const char *name = task_split_name(view->shape.tasks.split);
+
+        return error_input(err, "these counts were not taken by %s; that needs record --per-%s",
+                           name, name);
+    }
     view->nodes.retired.count = 0;
     view->table.period.partial = tree && tree->partial;
     if (tree && !follow_tree(&view->nodes, tree))
         return error_no_memory(err);
     extend_period(view, snapshot);
 
-    const bool added =
-        rollup_add(&view->rollup, snapshot) && (!tree || follow_retirements(&view->nodes, tree));
+    const bool added = tasks_make_room(&view->nodes, snapshot) &&
+                       rollup_add(&view->rollup, snapshot) &&
+                       (!tree || follow_retirements(&view->nodes, tree));
 
     describe_shape(view);
     return added ? 0 : error_no_memory(err);

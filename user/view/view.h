@@ -30,12 +30,24 @@ enum aggregation {
     AGGREGATE_CACHE_L4 = AGGREGATE_CACHE_L1 + 3,
 };
 
+enum {
+    DEFAULT_TASK_LIMIT = 32768,
+};
+
+/* Rows for tasks, below those of their cgroups. The snapshots must be split at least as finely. */
+struct task_options {
+    enum task_split split;
+    bool by_comm;   /* instead, one row for each name in all selected cgroups, and none for those */
+    uint32_t limit; /* of such rows; 0 for the default */
+};
+
 /* What these point to must outlive the view. */
 struct view_options {
     const struct plan *plan;
     const struct machine *machine;
     const struct selection *selection; /* unused, and may be NULL, unless cgroups are counted */
     enum aggregation aggregation;
+    struct task_options tasks;
     /*
      * A path that is removed and made again gets a new row, and a row's duration_time is its own
      * life. No row's count ever falls: early counts stay in the row that has them. Otherwise there
@@ -68,6 +80,7 @@ enum row_kind {
     ROW_HOST, /* all that was counted or, beside cgroups, only the host-level columns */
     ROW_CGROUP,
     ROW_GROUP,
+    ROW_TASK,      /* a process, a thread or a command name; without a `task`, their overflow */
     ROW_REMAINDER, /* the tasks of "/" itself; beside groups, all tasks that are in none */
     /* These three are there once they have counts. "/" holds them too, unless it is partial. */
     ROW_IDLE,
@@ -81,6 +94,7 @@ struct view_row {
      */
     const char *name;
     const struct cgroup_identity *identity; /* or NULL; for a group, that of one member */
+    const struct task *task;                /* or NULL; for a command name, one that had it */
     const struct view_row *parent; /* set by view_rows(): the nearest listed row above, or NULL */
     size_t index;                  /* set by view_rows() */
     /* As in struct cgroup, of the latest cgroup that had this row. */
@@ -112,6 +126,9 @@ enum value_reason {
     REASON_NEEDS_SOCKET,
     REASON_NEEDS_CORE,
     REASON_NOT_PER_CGROUP,
+    REASON_NO_FILE,
+    REASON_OVERLAPS,
+    REASON_NOT_BY_TASK,
     REASON_UNDEFINED, /* a formula divided by zero; the status is that of its inputs */
 };
 
@@ -151,6 +168,7 @@ struct view_shape {
     uint32_t aggr_count;
     enum aggregation aggregation;
     struct grouping grouping;
+    struct task_options tasks;
     bool by_cgroup, self;
     const char *note; /* the plan's */
 };
@@ -182,8 +200,8 @@ const struct view_period *view_period(const struct view *view);
 
 /*
  * The host first if it has anything to show; then cgroups as they were listed, or else by path,
- * parents first; then remainder, idle, overflow and outside. Valid until the view is next changed
- * or listed.
+ * parents first; then remainder, idle, overflow and outside. Each is followed by its tasks. Valid
+ * until the view is next changed or listed.
  */
 int view_rows(struct view *view, struct view_rows *out, struct error *err);
 
@@ -258,6 +276,15 @@ static inline bool value_has_number(const struct view_value *value)
 {
     return value->status <= VALUE_SCALED && value->reason == REASON_NONE;
 }
+
+/* Whether the reason makes a value VALUE_NOT_SUPPORTED, as opposed to VALUE_NOT_COUNTED. */
+bool value_reason_is_unsupported(enum value_reason reason);
+
+/* "process" or "thread". */
+const char *task_split_name(enum task_split split);
+
+/* What heads the rows' names: "cgroup", "pod", "comm", "thread"... */
+const char *rows_name(const struct view_shape *shape);
 
 /* "ok", "scaled", "not-counted" or "not-supported". */
 const char *value_status_name(enum value_status status);

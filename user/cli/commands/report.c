@@ -247,8 +247,9 @@ const struct command report_command = {
     .groups =
         (const struct option_group *const[]){
             &event_options, &metric_options, &cpu_options, &cgroup_options, &by_options,
-            &idle_options, &per_cpu_options, &topology_options, &merge_options, &interval_options,
-            &json_options, &format_options, &destination_options, &perf_output_options, NULL},
+            &per_task_options, &idle_options, &per_cpu_options, &topology_options, &merge_options,
+            &interval_options, &json_options, &format_options, &listing_options,
+            &destination_options, &perf_output_options, NULL},
     .options =
         (const struct option_spec[]){
             {"input", 'i', "FILE",

@@ -111,7 +111,8 @@ static int open_printer(struct stat_job *job, struct error *err)
     const int result =
         printer_open(&job->printer, job->invocation, &job->feed.session, &options, err);
 
-    if (result == 0 && job->printer.console.owned && !settings->output.json)
+    if (result == 0 && job->printer.console.owned && !settings->output.json &&
+        !settings->output.header)
         return write_start_date(&job->printer.console, err);
     return result;
 }
@@ -217,17 +218,14 @@ const struct command stat_command = {
              "sudo cgtally stat -A --metric 'rate=cs / duration_time'"},
             {0},
         },
-    .groups = (const struct option_group *const[]){&event_options,       &metric_options,
-                                                   &grouping_options,    &cpu_options,
-                                                   &task_options,        &cgroup_options,
-                                                   &by_options,          &idle_options,
-                                                   &per_cpu_options,     &topology_options,
-                                                   &merge_options,       &interval_options,
-                                                   &timing_options,      &json_options,
-                                                   &format_options,      &destination_options,
-                                                   &source_options,      &machine_options,
-                                                   &mount_options,       &perf_counting_options,
-                                                   &perf_output_options, NULL},
+    .groups =
+        (const struct option_group *const[]){
+            &event_options,    &metric_options,        &grouping_options,    &cpu_options,
+            &task_options,     &cgroup_options,        &by_options,          &per_task_options,
+            &idle_options,     &per_cpu_options,       &topology_options,    &merge_options,
+            &interval_options, &timing_options,        &json_options,        &format_options,
+            &listing_options,  &destination_options,   &source_options,      &machine_options,
+            &mount_options,    &perf_counting_options, &perf_output_options, NULL},
     .options =
         (const struct option_spec[]){
             {"repeat", 'r', "N",

@@ -1,17 +1,18 @@
 #include <stdio.h>
-#include <strings.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/run/run.h"
 #include "cli/top/top.h"
 
 #define FIRST_INTERVAL_NS (250 * NS_PER_MS) /* so that there is soon something to see */
-#define NAME_COLUMN       "name"
+
+/* They follow the default metrics as far as there is room, so the most telling come first. */
+#define MORE_COLUMNS                                                                               \
+    "throttled,mem_used,cpu_pressure,tasks,disk_read,disk_write,mem_pressure,io_pressure"
 
 struct top_options {
     uint64_t interval_ns;
@@ -58,9 +59,45 @@ static int end_interval(struct top *top, struct error *err)
     int result = feed_next(&top->feed, err);
 
     top->deadline_ns = clock_now_ns() + top->options->interval_ns;
-    if (result > 0 && (!top->ui.paused || !top->ui.views.whole))
+    if (result > 0 && (!top->ui.paused || !top->ui.views.whole || ui_awaits_tasks(&top->ui)))
         result = ui_show(&top->ui, &top->filling, err);
     return result < 0 ? result : begin_interval(top, err);
+}
+
+/* The interval under way is given up. */
+static int count_by(struct top *top, enum task_split split, struct error *err)
+{
+    struct session_options *options = &top->feed.session.options;
+
+    options->per_process = split == TASK_SPLIT_PROCESS;
+    options->per_thread = split == TASK_SPLIT_THREAD;
+
+    const int result = feed_attach(&top->feed, 0, err) ?: feed_enable(&top->feed, NULL, true, err);
+
+    top->deadline_ns = clock_now_ns() + MIN(top->options->interval_ns, FIRST_INTERVAL_NS);
+    return result < 0 ? result : begin_interval(top, err);
+}
+
+/* Processes are counted only while they are shown. Where they cannot be, the list closes again. */
+static int follow_task_list(struct top *top, struct error *err)
+{
+    const enum task_split usual = session_task_split(&top->invocation->settings.session);
+    const enum task_split wanted = ui_task_split(&top->ui) ?: usual;
+
+    if (wanted == session_task_split(&top->feed.session.options))
+        return 0;
+
+    const int result = count_by(top, wanted, err);
+
+    if (result == 0 || !ui_lists_tasks(&top->ui))
+        return result;
+
+    const struct error refusal = *err;
+    const int restored =
+        ui_toggle_tasks(&top->ui) ? count_by(top, usual, err) : error_no_memory(err);
+
+    notices_post(&top->ui.notices, refusal.text);
+    return restored;
 }
 
 static int work(void *context, struct run_wait *wait, struct error *err)
@@ -72,6 +109,8 @@ static int work(void *context, struct run_wait *wait, struct error *err)
 
     int result = wait->readable ? keys_read(&top->ui, err) : 0;
 
+    if (result == 0)
+        result = follow_task_list(top, err);
     if (result == 0 && clock_now_ns() >= top->deadline_ns)
         result = end_interval(top, err);
     *wait = (struct run_wait){.fd = STDIN_FILENO, .deadline_ns = top->deadline_ns};
@@ -83,7 +122,7 @@ static void log_to_ui(void *context, enum log_level level, const char *text)
     struct ui_state *ui = context;
 
     if (level != LOG_LEVEL_DEBUG)
-        escape_into(ui->message, sizeof(ui->message), text, ESCAPE_FOR_TERMINAL);
+        notices_post(&ui->notices, text);
 }
 
 static int take_screen(void *context, struct error *err)
@@ -112,32 +151,18 @@ static int show(struct top *top, struct invocation *invocation, struct error *er
     return console_close(&top->console, result, err);
 }
 
-static int check_sort(const struct top *top, struct error *err)
-{
-    const struct view_shape *shape = view_shape(top->filling.whole);
-    struct suggestion suggestion = {.typed = top->options->sort};
-
-    if (!suggestion.typed || strcasecmp(suggestion.typed, NAME_COLUMN) == 0)
-        return 0;
-    for (uint32_t i = 0; i < shape->column_count; i++) {
-        if (strcasecmp(suggestion.typed, shape->columns[i].name) == 0)
-            return 0;
-        suggestion_offer(&suggestion, shape->columns[i].name);
-    }
-
-    const int result = error_input(err, "--sort: there is no column '%s'", suggestion.typed);
-
-    suggestion_hint(&suggestion, err);
-    error_hint(err, "it takes '" NAME_COLUMN "', or an event or metric that is being counted");
-    return result;
-}
-
 static int prepare(struct top *top, const struct invocation *invocation, struct error *err)
 {
     struct session_options options = invocation->settings.session;
 
     top->ui.keeps_quiet_rows =
         options.all_cgroups || options.containers || options.cgroups.count > 0;
+    top->ui.shows_tasks = session_task_split(&options) != TASK_SPLIT_NONE;
+    top->ui.tells_idle = options.hook != HOOK_PERF_EVENT;
+    top->ui.threads = options.per_thread;
+    options.more_defaults = MORE_COLUMNS;
+    if (!top->ui.keeps_quiet_rows)
+        options.unread_after_ns = (LINGER_INTERVALS + 2) * top->options->interval_ns;
     /* The UI hides the rows that have not run for a while. */
     options.all_cgroups = true;
 
@@ -145,8 +170,9 @@ static int prepare(struct top *top, const struct invocation *invocation, struct 
 
     if (result == 0)
         result = begin_interval(top, err);
-    if (result == 0)
-        result = check_sort(top, err);
+    if (result == 0 && top->options->sort)
+        result = sort_column_find(view_shape(top->filling.whole), top->options->sort, &top->ui.sort,
+                                  err);
     return result < 0 ? result : terminal_check(err);
 }
 
@@ -156,7 +182,7 @@ static int run_top(struct invocation *invocation, struct error *err)
     struct top top = {
         .options = options,
         .invocation = invocation,
-        .ui = {.sort_name = options->sort, .flat = options->flat},
+        .ui = {.sort = SORT_BY_WORK, .flat = options->flat},
     };
     int result = prepare(&top, invocation, err);
 
@@ -182,7 +208,7 @@ static const struct option_spec top_option_specs[] = {
     {
         .name = "sort",
         .argument = "COLUMN",
-        .help = "start sorted by this event or metric, or by '" NAME_COLUMN "'",
+        .help = "start sorted by this event or metric, or by '" SORT_NAME_COLUMN "'",
         .kind = OPTION_TEXT,
         .offset = offsetof(struct top_options, sort),
         .completes = COMPLETE_METRIC,
@@ -201,8 +227,10 @@ const struct command top_command = {
     .summary = "watch cgroups or containers live",
     .description =
         "Shows the cgroups that are running, as a tree with the busiest first, and refreshes it "
-        "every second. Below the rows is a graph of the selected row's last 60 intervals.\n\n"
-        "The arrow keys select a row and the column to sort by. Enter folds a row, / filters, t "
+        "every second. Below the rows is a graph of the selected row's latest intervals. Without "
+        "-e or -M, a wide terminal also shows throttling, memory, pressure and I/O.\n\n"
+        "The arrow keys select a row and the column to sort by. Enter lists the row's processes, "
+        "Space folds it, / filters, t "
         "switches between tree and list, o shows only containers, c splits the selected row by "
         "CPU, p pauses, ? shows help and q quits.",
     .examples =
@@ -214,10 +242,11 @@ const struct command top_command = {
              "cgtally top --self --flat -I 500"},
             {0},
         },
-    .groups = (const struct option_group *const[]){&event_options, &metric_options,
-                                                   &grouping_options, &merge_options, &cpu_options,
-                                                   &cgroup_options, &by_options, &source_options,
-                                                   &machine_options, &mount_options, NULL},
+    .groups =
+        (const struct option_group *const[]){&event_options, &metric_options, &grouping_options,
+                                             &merge_options, &cpu_options, &cgroup_options,
+                                             &by_options, &per_task_options, &source_options,
+                                             &machine_options, &mount_options, NULL},
     .options = top_option_specs,
     .own_size = sizeof(struct top_options),
     .own_defaults = &(const struct top_options){.interval_ns = NS_PER_SECOND},

@@ -92,7 +92,10 @@ struct output_settings {
     const char *separator; /* -x, with \t made a tab */
     bool json;
     bool metric_only;
-    bool summary;
+    bool summary, header;
+    const char *sort;
+    bool reversed;
+    uint32_t limit;
     struct writer_style style;
     const char *path; /* -o */
     bool append;
@@ -121,6 +124,10 @@ extern const struct option_group task_options;
 extern const struct option_group cgroup_options;
 /* --by */
 extern const struct option_group by_options;
+/* --per-process, --per-thread, --max-tasks */
+extern const struct option_group per_task_options;
+/* --sort, --reverse, --limit, --header */
+extern const struct option_group listing_options;
 /* --idle */
 extern const struct option_group idle_options;
 /* -A */

@@ -75,8 +75,6 @@ int option_parse_cache_level(void *level, const char *text, struct error *err)
 static const struct perf_flag refused[] = {
     {"bpf-prog", 'b', "it counts inside BPF programs, not tasks; use 'bpftool prog profile'"},
     {"iostat", 0, "it maps PCIe ports to counters; 'cgtally list events iio' has their events"},
-    {"per-thread", 0, "-p counts a process with all its threads"},
-    {"tid", 't', "-p counts a process with all its threads"},
     {"record-tpebs", 0, "it samples, and cgtally counts; :R events take the tables' latencies"},
 };
 

@@ -276,6 +276,7 @@ static void settle_target(struct invocation *invocation)
 {
     struct session_options *options = &invocation->settings.session;
 
+    options->pids_are_threads = invocation_has(invocation, "tid");
     if (options->pids.count == 0 || (!options->all_cpus && !options->cpu_list))
         return;
     log_printf(&invocation->log, LOG_LEVEL_WARNING,

@@ -87,7 +87,10 @@ GROUP(task_options, TITLE_WHERE,
     {"pid", 'p', "PIDS", "count these processes, with their threads and all that they start",
      OPTION_PIDS, SESSION(pids), .completes = COMPLETE_PROCESS,
      .conflicts = "for-each-cgroup cgroup all-cgroups containers depth self by idle "
-                  SPLITS});
+                  SPLITS},
+    {"tid", 't', "TIDS", "count these threads, with all that they start",
+     OPTION_PIDS, SESSION(pids), .completes = COMPLETE_PROCESS,
+     .conflicts = "pid for-each-cgroup cgroup all-cgroups containers depth self by idle " SPLITS});
 
 GROUP(cgroup_options, TITLE_CGROUPS,
     {"for-each-cgroup", 0, "LIST",
@@ -109,13 +112,22 @@ GROUP(cgroup_options, TITLE_CGROUPS,
 
 GROUP(by_options, TITLE_CGROUPS,
     {"by", 0, "LABEL",
-     "sum by pod, namespace, image, unit, job, machine or label:KEY, before any formula",
+     "sum by pod, namespace, image, unit, job, machine, comm or label:KEY, before any formula",
      OPTION_TEXT, SESSION(by),
-     .choices = (const char *const[]){"pod", "namespace", "image", "unit", "job", "machine", NULL}});
+     .choices = (const char *const[]){"pod", "namespace", "image", "unit", "job", "machine", "comm",
+                                      NULL}});
 
 GROUP(idle_options, TITLE_CGROUPS,
     {"idle", 0, NULL, "give the idle task a row of its own",
      OPTION_FLAG, .offset = SESSION(idle)});
+
+GROUP(per_task_options, TITLE_ROWS,
+    {"per-process", 0, NULL, "a row for each process that ran, below its cgroup",
+     OPTION_FLAG, SESSION(per_process), .conflicts = "per-thread"},
+    {"per-thread", 0, NULL, "a row for each thread; with --by comm, go by the threads' names",
+     OPTION_FLAG, .offset = SESSION(per_thread)},
+    {"max-tasks", 0, "N", "room for N such rows; the rest is summed as (overflow) (default: 32768)",
+     OPTION_NUMBER, SESSION(max_tasks), .min = 1, .max = 1 << 24});
 
 GROUP(per_cpu_options, TITLE_ROWS,
     {"no-aggr", 'A', NULL, "a row for each CPU",
@@ -173,6 +185,16 @@ GROUP(format_options, TITLE_OUTPUT,
      OPTION_FLAG, .offset = OUTPUT(metric_only)},
     {"summary", 0, NULL, "with -I, end with the totals",
      OPTION_FLAG, .offset = OUTPUT(summary)});
+
+GROUP(listing_options, TITLE_OUTPUT,
+    {"sort", 0, "COLUMN", "order the rows by this event or metric, greatest first, or by 'name'",
+     OPTION_TEXT, OUTPUT(sort), .completes = COMPLETE_METRIC},
+    {"reverse", 0, NULL, "sort the other way round",
+     OPTION_FLAG, OUTPUT(reversed), .needs = "sort"},
+    {"limit", 0, "N", "only the first N rows; without --sort, those that used the most CPU time",
+     OPTION_NUMBER, OUTPUT(limit), .min = 1},
+    {"header", 0, NULL, "with -x, begin with a line that names the fields",
+     OPTION_FLAG, OUTPUT(header), .needs = "field-separator"});
 
 GROUP(destination_options, TITLE_OUTPUT,
     {"output", 'o', "FILE", "write the results to FILE",

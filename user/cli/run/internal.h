@@ -89,13 +89,15 @@ void control_close(struct control *control);
 /* Tells when all of a list of processes have ended. They need not be children. */
 
 struct process_watch {
-    ARRAY(int) running; /* pidfds */
+    ARRAY(int) running;             /* pidfds; for threads, one timer */
+    const struct pid_list *threads; /* or NULL */
 };
 
 /* Starts from a zeroed watch. Call process_watch_close() whatever this returns. */
-int process_watch_open(struct process_watch *watch, const struct pid_list *pids, struct error *err);
+int process_watch_open(struct process_watch *watch, const struct session_options *options,
+                       struct error *err);
 
-/* Readable when one of the processes has ended; -1 when none is left. */
+/* Readable when one of the processes may have ended; -1 when none is left. */
 int process_watch_fd(const struct process_watch *watch);
 
 /* For when that descriptor is readable. True if the last process has ended. */

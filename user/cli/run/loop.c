@@ -257,7 +257,7 @@ static int prepare(struct loop *loop, struct error *err)
     if (loop->timing->control)
         result = control_open(&loop->control, loop->timing->control, err);
     if (result == 0)
-        result = process_watch_open(&loop->processes, &loop->feed->session.options.pids, err);
+        result = process_watch_open(&loop->processes, &loop->feed->session.options, err);
     if (result == 0)
         result = open_signals(loop, err);
     if (result == 0 && invocation->operand_count > 0)
@@ -377,7 +377,10 @@ void run_subject(const struct invocation *invocation, const struct session *sess
     const struct pid_list *pids = &session->options.pids;
 
     if (pids->count > 0) {
-        buffer_add_text(out, pids->count == 1 ? "process" : "processes");
+        if (session->options.pids_are_threads)
+            buffer_add_text(out, pids->count == 1 ? "thread" : "threads");
+        else
+            buffer_add_text(out, pids->count == 1 ? "process" : "processes");
         for (size_t i = 0; i < pids->count; i++)
             buffer_printf(out, "%s %d", i > 0 ? "," : "", pids->items[i]);
     } else if (session->plan->target == TARGET_TASKS) {

@@ -1,5 +1,17 @@
 #include "cli/run/run.h"
 
+#include "output/display.h"
+
+/* Before anything is counted. */
+static int check_order(const struct output_settings *output, const struct view_shape *shape,
+                       struct error *err)
+{
+    if ((output->sort || output->limit) && !shape->by_cgroup && !shape->tasks.split)
+        return error_input(err, "--%s needs rows of cgroups, processes or threads",
+                           output->sort ? "sort" : "limit");
+    return output->sort ? sort_column_find(shape, output->sort, &(uint32_t){0}, err) : 0;
+}
+
 int printer_open(struct printer *printer, const struct invocation *invocation,
                  const struct session *session, const struct printer_options *options,
                  struct error *err)
@@ -8,11 +20,14 @@ int printer_open(struct printer *printer, const struct invocation *invocation,
     struct view_options view = session_view_options(session);
 
     view.remainder = !output->json && !output->separator;
+    view.whole = output->sort != NULL;
     *printer = (struct printer){0};
     if (output->metric_only && session->plan->metric_count == 0)
         return error_input(err, "--metric-only leaves nothing to show; choose metrics with -M");
     int result = view_new(&printer->view, &view, err);
 
+    if (result == 0)
+        result = check_order(output, view_shape(printer->view), err);
     if (result == 0 && output->summary && options->intervals)
         result = view_new(&printer->totals, &view, err);
     if (result == 0)
@@ -22,6 +37,10 @@ int printer_open(struct printer *printer, const struct invocation *invocation,
 
     struct writer_options writer = console_writer_options(&printer->console, invocation);
 
+    writer.header = output->header;
+    writer.sort = output->sort;
+    writer.reversed = output->reversed;
+    writer.limit = output->limit;
     writer.intervals = options->intervals;
     writer.idle = session->options.idle;
     writer.subject = options->subject;

@@ -1,37 +1,23 @@
-/* Draws the UI: a title, the headings, the rows, a graph, a note and the keys. */
-#include <math.h>
+/* Draws the screen: a title, the rows or a page, a graph, at times a notice, and the keys. */
 #include <string.h>
 #include <sys/param.h>
+#include <time.h>
 
 #include "base/clock.h"
-#include "cli/top/top.h"
-#include "output/display.h"
+#include "cli/top/canvas.h"
 #include "output/text.h"
 
 enum {
-    GAP = 2,
-    CELL_WIDTH = 7,
-    LABEL_WIDTH_KEPT = 22,
-    LABEL_WIDTH_LIMIT = 60,
-    GRAPH_LINES = 2,
     GRAPH_NEEDS_LINES = 16, /* a smaller terminal is all rows */
-    BAR_STEPS = 8,
+    METER_WIDTH_LEAST = 8,
+    METER_WIDTH_LIMIT = 40,
+    HELP_INDENT = 15,
 };
 
-struct canvas {
-    const struct terminal *terminal;
-    struct ui_state *ui;
-    size_t width, height;
-    size_t label_width;
-    size_t end_column; /* after the last that fits */
-    struct label label;
-    struct notes notes;
-    struct buffer text;
-    bool failed;
-};
+const struct ui_page *const ui_pages[] = {&cpu_page, NULL};
 
 /* Cut at the right edge, since ncurses would go on in the next line. */
-static void put(const struct canvas *canvas, size_t y, size_t x, attr_t look, const char *text)
+void canvas_put(const struct canvas *canvas, size_t y, size_t x, attr_t look, const char *text)
 {
     if (y >= canvas->height || x >= canvas->width)
         return;
@@ -39,77 +25,53 @@ static void put(const struct canvas *canvas, size_t y, size_t x, attr_t look, co
     mvaddnstr((int)y, (int)x, text, (int)text_fitting(text, canvas->width - x));
 }
 
-static void fill_line(const struct canvas *canvas, size_t y, attr_t look)
+void canvas_fill_line(const struct canvas *canvas, size_t y, attr_t look)
 {
     (void)attrset((int)look);
     mvhline((int)y, 0, ' ' | look, (int)canvas->width);
 }
 
-static struct buffer *fresh_text(struct canvas *canvas)
+struct buffer *canvas_text(struct canvas *canvas)
 {
     buffer_truncate(&canvas->text, 0);
     return &canvas->text;
 }
 
-/* The text so far, shortened in the middle to fit the line. */
-static void put_line(struct canvas *canvas, size_t y, attr_t look)
+void canvas_put_text(struct canvas *canvas, size_t y, size_t width, attr_t look)
 {
     struct buffer line = {0};
 
-    text_add_shortened(&line, buffer_text(&canvas->text), canvas->width);
-    put(canvas, y, 0, look, buffer_text(&line));
+    text_add_shortened(&line, buffer_text(&canvas->text), width);
+    canvas_put(canvas, y, 0, look, buffer_text(&line));
     canvas->failed |= line.failed;
     buffer_free(&line);
 }
 
-static size_t column_width(const struct ui_state *ui, size_t column)
+size_t clamp_scroll(size_t first, size_t count, size_t lines)
 {
-    const size_t heading = ui->columns.items[column].heading.width;
+    const size_t most = count > lines ? count - lines : 0;
 
-    return GAP + MAX(heading, CELL_WIDTH);
+    return MIN(first, most);
 }
 
-/* Sets `end_column`, and returns the width that the columns take. */
-static size_t fit_columns(struct canvas *canvas)
+static void add_count(struct buffer *text, const char *before, size_t count, const char *noun)
 {
-    const struct ui_state *ui = canvas->ui;
-    size_t used = 0;
-
-    for (canvas->end_column = ui->first_column; canvas->end_column < ui->columns.count;
-         canvas->end_column++) {
-        const size_t more = column_width(ui, canvas->end_column);
-
-        if (used > 0 && LABEL_WIDTH_KEPT + used + more > canvas->width)
-            break;
-        used += more;
-    }
-    return used;
+    buffer_printf(text, "%s%zu %s%s", before, count, noun, count == 1 ? "" : "s");
 }
 
-/* Scrolls sideways until the sorted column is in sight. */
-static void lay_out(struct canvas *canvas)
-{
-    struct ui_state *ui = canvas->ui;
-    size_t used;
-
-    for (ui->first_column = 0; used = fit_columns(canvas), ui->sort > canvas->end_column;)
-        ui->first_column++;
-    canvas->label_width = canvas->width > used ? canvas->width - used : 0;
-    if (canvas->label_width > LABEL_WIDTH_LIMIT)
-        canvas->label_width = LABEL_WIDTH_LIMIT;
-}
-
-static void draw_title(struct canvas *canvas)
+static void add_title(struct buffer *text, const struct canvas *canvas)
 {
     const struct ui_state *ui = canvas->ui;
     const struct view_period *period = view_period(ui->views.whole);
-    const uint32_t cpus = view_shape(ui->views.whole)->aggr_ids[0].cpu_count;
     const size_t unseen = ui->columns.count - (canvas->end_column - ui->first_column);
-    struct buffer *text = fresh_text(canvas);
 
-    buffer_printf(text, "cgtally top  %.1f s of %u CPU%s, %zu row%s",
-                  (double)period->active_ns / NS_PER_SECOND, cpus, cpus == 1 ? "" : "s",
-                  ui->outline.count, ui->outline.count == 1 ? "" : "s");
+    if (ui_lists_tasks(ui))
+        buffer_add_escaped(text, ui->opened.bytes, ESCAPE_FOR_TERMINAL);
+    else
+        buffer_add_text(text, "cgtally top");
+    buffer_printf(text, "  %.1f s", (double)period->active_ns / NS_PER_SECOND);
+    add_count(text, " of ", view_shape(ui->views.whole)->aggr_ids[0].cpu_count, "CPU");
+    add_count(text, ", ", ui->outline.count, "row");
     if (period->covered_ns < period->active_ns)
         buffer_printf(text, ", %.3g%% covered",
                       100 * (double)period->covered_ns / (double)period->active_ns);
@@ -119,272 +81,193 @@ static void draw_title(struct canvas *canvas)
         buffer_add_text(text, ", filter: ");
         buffer_add_escaped(text, ui->filter.bytes, ESCAPE_FOR_TERMINAL);
     }
-    if (unseen > 0)
-        buffer_printf(text, ", %zu more column%s ←→", unseen, unseen == 1 ? "" : "s");
+    if (unseen > 0) {
+        add_count(text, ", ", unseen, "more column");
+        buffer_add_text(text, " ←→");
+    }
+    if (ui->notices.warnings > 0) {
+        add_count(text, ", ", ui->notices.warnings, "warning");
+        buffer_add_text(text, " (?)");
+    }
+    if (ui->status[0])
+        buffer_printf(text, "  %s", ui->status);
     if (ui->paused)
         buffer_add_text(text, "  PAUSED");
-    put_line(canvas, 0, A_BOLD);
 }
 
-/* Returns the line after them. */
-static size_t draw_headings(struct canvas *canvas, size_t top, const char *label)
+/* How busy the counted CPUs were, which takes a row that holds all their work and idle time. */
+static void draw_meter(struct canvas *canvas, size_t x, size_t end)
 {
     const struct ui_state *ui = canvas->ui;
-    const char *arrow = ui->reversed == (ui->sort > 0) ? "▲" : "▼";
-    uint32_t lines = 1;
-    size_t x = canvas->label_width;
+    const struct view *view = ui->views.whole;
+    const size_t frame = strlen("[] 100% busy") + GAP;
+    const double all_ns =
+        (double)view_period(view)->active_ns * view_shape(view)->aggr_ids[0].cpu_count;
 
-    for (size_t i = ui->first_column; i < canvas->end_column; i++) {
-        if (ui->columns.items[i].heading.line_count > lines)
-            lines = ui->columns.items[i].heading.line_count;
-    }
-    put(canvas, top + lines - 1, 0, A_BOLD, label);
-    if (ui->sort == 0)
-        put(canvas, top + lines - 1, strlen(label), A_BOLD, arrow);
-    for (size_t i = ui->first_column; i < canvas->end_column; i++) {
-        const struct heading *heading = &ui->columns.items[i].heading;
-        const attr_t look = A_BOLD | (ui->sort == i + 1 ? A_UNDERLINE : A_NORMAL);
-
-        x += column_width(ui, i);
-        for (uint32_t line = 0; line < lines; line++) {
-            const char *text = heading_line(heading, line, lines);
-
-            put(canvas, top + line, x - text_width(text), look, text);
-            if (ui->sort == i + 1 && line == lines - heading->line_count)
-                put(canvas, top + line, x - text_width(text) - 1, A_BOLD, arrow);
-        }
-    }
-    return top + lines;
-}
-
-static void draw_values(struct canvas *canvas, size_t y, attr_t look, const struct view *view,
-                        const struct view_row *row, uint32_t aggr)
-{
-    const struct ui_state *ui = canvas->ui;
-    size_t x = canvas->label_width;
-
-    view_read(view, row, aggr, ui->values);
-    for (size_t i = ui->first_column; i < canvas->end_column; i++) {
-        const uint32_t index = ui->columns.items[i].index;
-        const struct view_column *column = &view_shape(view)->columns[index];
-        const struct cell_text cell = cell_brief(column, &ui->values[index]);
-        const attr_t tone = terminal_tone(canvas->terminal, cell.tone);
-
-        x += column_width(ui, i);
-        put(canvas, y, x > cell.length ? x - cell.length : 0, look ? look | (tone & ~A_DIM) : tone,
-            cell.text);
-        notes_take(&canvas->notes, column, &ui->values[index]);
-    }
-}
-
-static void draw_entry(struct canvas *canvas, size_t y, const struct outline_entry *entry)
-{
-    const struct label *label = &canvas->label;
-    const attr_t look = entry == ui_selected(canvas->ui) ? A_REVERSE : A_NORMAL;
-    const attr_t faint = look ? look : A_DIM;
-
-    canvas->failed |= !label_set(&canvas->label, entry, canvas->label_width);
-
-    const size_t name_x = text_width(buffer_text(&label->guides));
-
-    fill_line(canvas, y, look);
-    put(canvas, y, 0, faint, buffer_text(&label->guides));
-    put(canvas, y, name_x, entry->row->kind >= ROW_IDLE ? faint : look, buffer_text(&label->name));
-    put(canvas, y, name_x + text_width(buffer_text(&label->name)), faint,
-        buffer_text(&label->detail));
-    draw_values(canvas, y, look, canvas->ui->views.whole, entry->row, 0);
-}
-
-static size_t clamp_scroll(size_t first, size_t count, size_t lines)
-{
-    const size_t most = count > lines ? count - lines : 0;
-
-    return MIN(first, most);
-}
-
-static void draw_rows(struct canvas *canvas, size_t top)
-{
-    struct ui_state *ui = canvas->ui;
-    const size_t lines = ui->page_lines;
-
-    ui->first_line = clamp_scroll(ui->first_line, ui->outline.count, lines);
-    if (ui->first_line > ui->cursor)
-        ui->first_line = ui->cursor;
-    if (ui->first_line + lines <= ui->cursor)
-        ui->first_line = ui->cursor + 1 - lines;
-    for (size_t i = 0; i < lines && ui->first_line + i < ui->outline.count; i++)
-        draw_entry(canvas, top + i, &ui->outline.items[ui->first_line + i]);
-    if (ui->outline.count == 0)
-        put(canvas, top, 0, A_DIM, "Nothing matches.");
-}
-
-static void draw_cpus(struct canvas *canvas, size_t top)
-{
-    struct ui_state *ui = canvas->ui;
-    const struct view_shape *shape = view_shape(ui->views.by_cpu);
-    const struct view_row *row = ui_selected_by_cpu(ui);
-
-    ui->first_cpu = clamp_scroll(ui->first_cpu, shape->aggr_count, ui->page_lines);
-    for (size_t i = 0; row && i < ui->page_lines; i++) {
-        const uint32_t aggr = (uint32_t)(ui->first_cpu + i);
-
-        if (aggr == shape->aggr_count)
-            break;
-        put(canvas, top + i, 0, A_NORMAL, shape->aggr_ids[aggr].name);
-        draw_values(canvas, top + i, A_NORMAL, ui->views.by_cpu, row, aggr);
-    }
-}
-
-/* Bars from 0 to `peak`, with the latest on the right. */
-static void draw_bars(const struct canvas *canvas, size_t top, uint32_t column, double peak)
-{
-    static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const struct ui_state *ui = canvas->ui;
-    const size_t length = MIN(canvas->width, HISTORY_LENGTH);
-
-    for (uint32_t age = 0; age < length; age++) {
-        const double value = history_value(&ui->history, buffer_text(&ui->selected), column, age);
-        const double share = peak > 0 && value > 0 ? value / peak : 0;
-
-        if (!isfinite(value) || !isfinite(share)) {
-            put(canvas, top + GRAPH_LINES - 1, length - 1 - age, A_DIM, "·");
-            continue;
-        }
-
-        size_t steps = 1 + (size_t)(share * (GRAPH_LINES * BAR_STEPS - 1) + 0.5);
-
-        for (size_t line = GRAPH_LINES; line-- > 0;) {
-            const size_t here = MIN(steps, BAR_STEPS);
-
-            put(canvas, top + line, length - 1 - age, value > 0 ? A_NORMAL : A_DIM, bars[here]);
-            steps -= here;
-        }
-    }
-}
-
-static void draw_figure(struct canvas *canvas, size_t y, const char *word,
-                        const struct view_column *column, double number)
-{
-    const struct view_value value = {
-        .number = number,
-        .reason = isfinite(number) ? REASON_NONE : REASON_UNDEFINED,
-    };
-
-    buffer_printf(fresh_text(canvas), "%-4s %s", word, cell_brief(column, &value).text);
-    put(canvas, y, HISTORY_LENGTH + GAP, A_NORMAL, buffer_text(&canvas->text));
-}
-
-static void draw_graph(struct canvas *canvas, size_t top)
-{
-    const struct ui_state *ui = canvas->ui;
-    const struct outline_entry *entry = ui_selected(ui);
-
-    if (!entry || ui->columns.count == 0)
+    if (ui->rows.count == 0 || !ui->rows.items[0]->holds_idle || view_shape(view)->self ||
+        !ui->tells_idle || view_period(view)->health.switches == 0 || all_ns <= 0 ||
+        x + frame + METER_WIDTH_LEAST > end)
         return;
 
-    const uint32_t index = ui->columns.items[ui->sort ? ui->sort - 1 : 0].index;
-    const struct view_column *column = &view_shape(ui->views.whole)->columns[index];
-    const char *name = entry->row->name;
-    struct buffer *text = fresh_text(canvas);
-    double peak = NAN;
+    const size_t width = MIN(end - x - frame, METER_WIDTH_LIMIT);
+    const double share = MIN((double)view_work_ns(view, ui->rows.items[0]) / all_ns, 1);
+    struct buffer *text = canvas_text(canvas);
 
-    buffer_add_escaped(text, column->name, ESCAPE_FOR_TERMINAL);
-    buffer_add_text(text, " of ");
-    buffer_add_escaped(text, *name ? name : "the host", ESCAPE_FOR_TERMINAL);
-    put_line(canvas, top, A_BOLD);
-    for (uint32_t age = 0; age < HISTORY_LENGTH; age++)
-        peak = fmax(peak, history_value(&ui->history, name, index, age));
-    draw_bars(canvas, top + 1, index, peak);
-    draw_figure(canvas, top + 1, "peak", column, peak);
-    draw_figure(canvas, top + 2, "now", column, history_value(&ui->history, name, index, 0));
+    buffer_add_char(text, '[');
+    for (size_t i = 0; i < width; i++)
+        buffer_add_char(text, (double)i + 0.5 < share * (double)width ? '|' : ' ');
+    buffer_printf(text, "] %3.0f%% busy", 100 * share);
+    canvas_put(canvas, 0, end - frame - width, A_NORMAL, buffer_text(text));
 }
 
-/* There is one line for notes, so the gravest comes first. */
-static void draw_note(struct canvas *canvas, size_t y)
+/* The clock tells when the interval ended, so it stands still in a pause. */
+static void draw_title(struct canvas *canvas)
 {
-    const struct ui_state *ui = canvas->ui;
-    struct buffer *text = fresh_text(canvas);
+    const time_t end = (time_t)(view_period(canvas->ui->views.whole)->end_wall_ns / NS_PER_SECOND);
+    char clock[sizeof("00:00:00")] = "";
+    struct tm local;
 
-    notes_add_health(text, view_period(ui->views.whole));
-    if (ui->message[0])
-        buffer_printf(text, "%s\n", ui->message);
+    if (end && localtime_r(&end, &local))
+        strftime(clock, sizeof(clock), "%T", &local);
 
-    const attr_t look = text->length > 0 ? A_BOLD : A_DIM;
+    const size_t clock_x = canvas->width - MIN(canvas->width, strlen(clock));
 
-    canvas->notes.lacking[REASON_UNDEFINED] = NULL;
-    notes_add_marks(text, &canvas->notes);
-    notes_add_plan(text, view_shape(ui->views.whole));
-    buffer_truncate(text, strcspn(buffer_text(text), "\n"));
-    if (text_width(buffer_text(text)) > canvas->width) {
+    add_title(canvas_text(canvas), canvas);
+    canvas_put_text(canvas, 0, clock_x - MIN(clock_x, 1), A_BOLD);
+    canvas_put(canvas, 0, clock_x, A_BOLD, clock);
+    draw_meter(canvas, text_width(buffer_text(&canvas->text)) + GAP, clock_x);
+}
+
+static void draw_notice(struct canvas *canvas, size_t y)
+{
+    struct buffer *text = canvas_text(canvas);
+
+    buffer_add_text(text, buffer_text(&canvas->ui->notices.shown));
+    if (text->length == 0 || canvas->width == 0)
+        return;
+    if (text_width(text->bytes) > canvas->width) {
         buffer_truncate(text, text_fitting(text->bytes, canvas->width - 1));
         buffer_add_text(text, "…");
     }
-    put_line(canvas, y, look);
+    canvas_fill_line(canvas, y, A_NORMAL);
+    canvas_put(canvas, y, 0, A_BOLD, buffer_text(text));
+}
+
+static void add_key_hints(struct buffer *text, const struct ui_state *ui)
+{
+    buffer_add_text(text, "q quit  ? help  ");
+    if (ui->page) {
+        buffer_printf(text, "↑↓ scroll  %c back  p pause", (char)ui->page->key);
+        return;
+    }
+    if (ui_lists_tasks(ui))
+        buffer_printf(text, "Esc back  H %s", ui->threads ? "processes" : "threads");
+    else
+        buffer_add_text(text, "Enter processes");
+    for (const struct ui_page *const *page = ui_pages; *page; page++)
+        buffer_printf(text, "  %c %s", (char)(*page)->key, (*page)->hint);
+    buffer_add_text(text, "  ←→ sort  / filter  p pause");
+    if (!ui_lists_tasks(ui))
+        buffer_add_text(text, "  Space fold  t tree  o containers  r reverse");
 }
 
 static void draw_keys(struct canvas *canvas)
 {
     const struct ui_state *ui = canvas->ui;
-    struct buffer *text = fresh_text(canvas);
+    struct buffer *text = canvas_text(canvas);
 
     if (ui->typing) {
         buffer_add_text(text, "Filter: ");
         buffer_add_escaped(text, buffer_text(&ui->filter), ESCAPE_FOR_TERMINAL);
         buffer_add_text(text, "_");
-    } else if (ui->page == PAGE_HELP) {
-        buffer_add_text(text, "Press any key to go back");
-    } else if (ui->page == PAGE_CPUS) {
-        buffer_add_text(text, "q quit  ? help  ←→ column  ↑↓ scroll  c back  p pause");
+    } else if (ui->helping) {
+        buffer_add_text(text, "↑↓ scroll; any other key goes back");
     } else {
-        buffer_add_text(text,
-                        "q quit  ? help  ←→ sort  / filter  Enter fold  t tree  c CPUs  p pause");
+        add_key_hints(text, ui);
+        /* Whole hints only. */
+        for (size_t end = text->length; end > 1 && text_width(text->bytes) > canvas->width; end--) {
+            if (strncmp(text->bytes + end - 2, "  ", 2) == 0)
+                buffer_truncate(text, end - 2);
+        }
     }
-    fill_line(canvas, canvas->height - 1, A_REVERSE);
-    put(canvas, canvas->height - 1, 0, A_REVERSE, buffer_text(text));
+    canvas_fill_line(canvas, canvas->height - 1, A_REVERSE);
+    canvas_put(canvas, canvas->height - 1, 0, A_REVERSE, buffer_text(text));
 }
 
-static void draw_help(const struct canvas *canvas)
+static void add_helps(struct buffer *text, const struct key_help *helps, size_t width)
+{
+    for (; helps && helps->keys; helps++) {
+        buffer_printf(text, " %s", helps->keys);
+        text_add_hanging(text, helps->action, width, HELP_INDENT);
+    }
+}
+
+static void add_help(struct buffer *text, const struct ui_state *ui, size_t width)
 {
     static const struct key_help marks[] = {
         {"~", "estimated: counted for only part of the time"},
         {"!", "incomplete: a part could not be read"},
-        {"?", "shared: one time slice may be another cgroup's"},
+        {"?", "shared a time slice with another row"},
         {"*", "past the metric's threshold"},
         {"-", "no value: the formula divides by zero"},
         {"n/c, n/s", "not counted; not supported"},
         {NULL, NULL},
     };
-    const struct key_help *const lists[] = {key_helps, marks};
-    size_t y = 0;
+    struct buffer notices = {0};
 
-    for (size_t i = 0; i < LENGTH_OF(lists); i++, y++) {
-        put(canvas, y++, 0, A_BOLD, i == 0 ? "Keys" : "Marks");
-        for (const struct key_help *help = lists[i]; help->keys; help++, y++) {
-            put(canvas, y, 1, A_BOLD, help->keys);
-            put(canvas, y, 15, A_NORMAL, help->action);
-        }
+    buffer_add_text(&notices, buffer_text(&ui->notices.current));
+    if (notices.length > 0)
+        buffer_add_text(text, "Notices\n");
+    for (char *rest = notices.bytes, *line; (line = strsep(&rest, "\n")) && *line;) {
+        buffer_add_char(text, ' ');
+        text_add_wrapped(text, line, width, 1, 3);
+    }
+    buffer_free_scratch(&notices, text);
+    buffer_add_text(text, "Keys\n");
+    add_helps(text, key_helps, width);
+    for (const struct ui_page *const *page = ui_pages; *page; page++)
+        add_helps(text, (struct key_help[]){{(char[]){(char)(*page)->key, 0}, (*page)->help}, {0}},
+                  width);
+    add_helps(text, ui->more_keys, width);
+    buffer_add_text(text, "Marks\n");
+    add_helps(text, marks, width);
+}
+
+static void draw_help(struct canvas *canvas)
+{
+    struct ui_state *ui = canvas->ui;
+    struct buffer *text = canvas_text(canvas);
+    size_t count = 0;
+
+    add_help(text, ui, MAX(canvas->width, (size_t)2 * HELP_INDENT));
+    for (const char *at = buffer_text(text); *at; at++)
+        count += *at == '\n';
+    ui->page_lines = MAX(canvas->height, 2) - 1;
+    ui->first_page_line = clamp_scroll(ui->first_page_line, count, ui->page_lines);
+    count = 0;
+    for (char *rest = text->bytes, *line; (line = strsep(&rest, "\n")); count++) {
+        if (count >= ui->first_page_line)
+            canvas_put(canvas, count - ui->first_page_line, 0, *line == ' ' ? A_NORMAL : A_BOLD,
+                       line);
     }
 }
 
 static void draw_counts(struct canvas *canvas)
 {
     struct ui_state *ui = canvas->ui;
-    const bool by_cpu = ui->page == PAGE_CPUS;
     const bool has_graph = canvas->height >= GRAPH_NEEDS_LINES;
-    const size_t footer = has_graph ? GRAPH_LINES + 4 : 2;
+    const size_t end = canvas->height - MIN(canvas->height, has_graph ? GRAPH_LINES + 1 : 1);
 
-    lay_out(canvas);
-    draw_title(canvas);
-
-    const size_t top = draw_headings(
-        canvas, 1, by_cpu ? "cpu" : grouping_name(&view_shape(ui->views.whole)->grouping));
-
-    ui->page_lines = canvas->height > top + footer ? canvas->height - top - footer : 1;
-    (by_cpu ? draw_cpus : draw_rows)(canvas, top);
+    rows_lay_out(canvas);
+    (ui->page ? ui->page->draw : rows_draw)(canvas, 1, end);
     if (has_graph)
-        draw_graph(canvas, canvas->height - footer + 1);
-    if (canvas->height > top + 2)
-        draw_note(canvas, canvas->height - 2);
+        graph_draw(canvas, end);
+    canvas->failed |= !notices_update(&ui->notices, ui->views.whole, ui->rows, &canvas->notes);
+    draw_title(canvas);
+    /* It borrows the last line of the rows, or the one above if the cursor is there. */
+    if (end > 4)
+        draw_notice(canvas,
+                    end - 1 - (!ui->page && ui->cursor + 1 == ui->first_line + ui->page_lines));
 }
 
 int ui_draw(const struct terminal *terminal, struct ui_state *ui, struct error *err)
@@ -397,12 +280,12 @@ int ui_draw(const struct terminal *terminal, struct ui_state *ui, struct error *
     };
 
     erase();
-    if (ui->page == PAGE_HELP)
+    if (ui->helping)
         draw_help(&canvas);
     else if (ui->views.whole)
         draw_counts(&canvas);
     else
-        put(&canvas, 0, 0, A_BOLD, "cgtally top  counting…");
+        canvas_put(&canvas, 0, 0, A_BOLD, "cgtally top  counting…");
     draw_keys(&canvas);
     refresh();
     canvas.failed |= canvas.text.failed;

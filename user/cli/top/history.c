@@ -4,8 +4,7 @@
 #include <string.h>
 
 enum {
-    SAMPLE_LIMIT = 4 << 20, /* in all tracks together */
-    LINGER_INTERVALS = 10,
+    SAMPLE_LIMIT = 8 << 20, /* in all tracks together */
 };
 
 /* `samples` is a ring of HISTORY_LENGTH for each column. Times are counts of intervals. */

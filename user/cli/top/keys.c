@@ -18,10 +18,11 @@ const struct key_help key_helps[] = {
     {"← →  < >", "sort by the column to the left or right"},
     {"r", "reverse the order"},
     {"/", "filter by path, name, image or pod; Enter keeps it, Esc clears it"},
-    {"Enter, Space", "fold or unfold the selected row"},
+    {"Enter", "list the processes in and below the selected row; Esc goes back"},
+    {"H", "in that list, threads or processes"},
+    {"Space", "fold or unfold the selected row"},
     {"t", "tree or flat list"},
     {"o", "only containers, or everything"},
-    {"c", "the selected row, CPU by CPU"},
     {"p", "pause, or go on"},
     {"? h", "this help"},
     {"q", "quit"},
@@ -30,20 +31,24 @@ const struct key_help key_helps[] = {
 
 static bool scroll_by(struct ui_state *ui, int64_t lines)
 {
-    if (ui->page == PAGE_ROWS)
+    if (!ui->page && !ui->helping)
         return ui_move(ui, lines);
 
-    const int64_t first = (int64_t)ui->first_cpu + lines;
+    const int64_t first = (int64_t)ui->first_page_line + lines;
 
-    ui->first_cpu = first < 0 ? 0 : (size_t)first;
+    ui->first_page_line = first < 0 ? 0 : (size_t)first;
     return true;
 }
 
 static bool step_sort(struct ui_state *ui, bool right)
 {
-    const size_t choices = ui->columns.count + 1;
+    const size_t count = ui->columns.count;
+    size_t place = 0; /* the names' */
 
-    ui->sort = (ui->sort + (right ? 1 : choices - 1)) % choices;
+    for (size_t i = 0; i < count; i++)
+        place = ui->columns.items[i].index == ui_sort_column(ui) ? i + 1 : place;
+    place = (place + (right ? 1 : count)) % (count + 1);
+    ui->sort = place ? ui->columns.items[place - 1].index : SORT_BY_NAME;
     return ui_arrange(ui);
 }
 
@@ -91,6 +96,37 @@ static bool type_into_filter(struct ui_state *ui, wint_t character)
     return !ui->filter.failed && ui_arrange(ui);
 }
 
+static bool turn_to(struct ui_state *ui, const struct ui_page *page)
+{
+    ui->page = ui->page == page ? NULL : page;
+    ui->first_page_line = 0;
+    return true;
+}
+
+static bool press_other_key(struct ui_state *ui, wint_t key)
+{
+    for (const struct ui_page *const *page = ui_pages; *page; page++) {
+        if ((*page)->key == key)
+            return turn_to(ui, *page);
+    }
+    if (ui->other_key)
+        ui->other_key(ui->context, key);
+    return true;
+}
+
+static bool go_back(struct ui_state *ui)
+{
+    if (ui->page)
+        return turn_to(ui, NULL);
+    return ui->filter.length == 0 && ui_lists_tasks(ui) ? ui_toggle_tasks(ui) : clear_filter(ui);
+}
+
+static bool toggle_help(struct ui_state *ui)
+{
+    ui->first_page_line = 0;
+    return toggle(ui, &ui->helping);
+}
+
 static bool press_function_key(struct ui_state *ui, wint_t key)
 {
     switch (key) {
@@ -109,15 +145,8 @@ static bool press_function_key(struct ui_state *ui, wint_t key)
     case KEY_BACKSPACE:
         return !ui->typing || erase_last_character(ui);
     default:
-        return true;
+        return press_other_key(ui, key);
     }
-}
-
-static bool turn_to(struct ui_state *ui, enum ui_page page)
-{
-    ui->page = ui->page == page ? PAGE_ROWS : page;
-    ui->first_cpu = 0;
-    return true;
 }
 
 static bool press_character(struct ui_state *ui, wint_t character)
@@ -138,23 +167,24 @@ static bool press_character(struct ui_state *ui, wint_t character)
     case 'p':
         return toggle(ui, &ui->paused);
     case '/':
-        ui->page = PAGE_ROWS;
+        ui->page = NULL;
         return toggle(ui, &ui->typing);
     case '\n':
+        return ui->page || ui_toggle_tasks(ui);
     case ' ':
-        return ui->page != PAGE_ROWS || ui_toggle_fold(ui);
-    case 'c':
-        return turn_to(ui, PAGE_CPUS);
+        return ui->page || ui_toggle_fold(ui);
+    case 'H':
+        return !ui_lists_tasks(ui) || toggle(ui, &ui->threads);
     case '?':
     case 'h':
-        return turn_to(ui, PAGE_HELP);
+        return toggle_help(ui);
     case ESCAPE:
-        return ui->page == PAGE_ROWS ? clear_filter(ui) : turn_to(ui, PAGE_ROWS);
+        return go_back(ui);
     case CONTROL_L:
         terminal_resize();
         return true;
     default:
-        return true;
+        return press_other_key(ui, character);
     }
 }
 
@@ -165,8 +195,8 @@ int keys_read(struct ui_state *ui, struct error *err)
     for (int kind; (kind = get_wch(&key)) != ERR;) {
         bool ok;
 
-        if (ui->page == PAGE_HELP)
-            ok = turn_to(ui, PAGE_ROWS);
+        if (ui->helping && (kind != KEY_CODE_YES || key == KEY_LEFT || key == KEY_RIGHT))
+            ok = toggle_help(ui);
         else if (kind == KEY_CODE_YES)
             ok = press_function_key(ui, key);
         else if (ui->typing)

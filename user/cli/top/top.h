@@ -1,4 +1,4 @@
-/* The parts of `top`: a short history, the UI state, and the terminal. */
+/* The parts of `top`: a short history, the notices, the UI state, and the terminal. */
 #pragma once
 
 #define NCURSES_WIDECHAR 1
@@ -13,7 +13,8 @@
 /* The latest values of the rows that have run lately, by name. */
 
 enum {
-    HISTORY_LENGTH = 60, /* intervals */
+    HISTORY_LENGTH = 240,  /* intervals: enough for a wide terminal */
+    LINGER_INTERVALS = 10, /* for which a row stays after it ran */
 };
 
 /* A zeroed history is empty. */
@@ -38,6 +39,26 @@ bool history_ran_lately(const struct history *history, const char *name);
 
 void history_free(struct history *history);
 
+/* What there is to explain or warn of. Each is shown for a moment, and then waits in the help. */
+
+/* Zeroed, there are none. All texts are fit for a terminal. */
+struct notices {
+    char message[256];     /* the latest from the log */
+    struct buffer current; /* all that hold now, each with its newline */
+    size_t warnings;       /* how many of them, from the first, tell of lost counts */
+    struct buffer told;    /* for notes_is_news() */
+    struct buffer shown;   /* the one on the screen, if any */
+    uint64_t shown_at_ns;
+};
+
+/* Shows a message next, even if it was shown before. */
+void notices_post(struct notices *notices, const char *raw);
+
+/* After the values have been drawn. Its clock is the view's. False when out of memory. */
+bool notices_update(struct notices *notices, const struct view *view, struct view_rows rows,
+                    struct notes *notes);
+void notices_free(struct notices *notices);
+
 /* What `top` shows, and how the user has arranged it. It knows nothing of the terminal. */
 
 /* One interval's counts, whole and by CPU. Each interval has views of its own. */
@@ -52,33 +73,57 @@ struct ui_column {
     struct heading heading;
 };
 
-enum ui_page {
-    PAGE_ROWS,
-    PAGE_CPUS, /* the selected row, CPU by CPU */
-    PAGE_HELP,
+struct canvas;
+
+/* Something about the selected row, in place of the rows. Its key opens and closes it. */
+struct ui_page {
+    wint_t key;
+    const char *hint; /* a word for the bottom line */
+    const char *help;
+    /* Draws from line `top` until `end`, scrolled by `first_page_line`, which it keeps in range. */
+    void (*draw)(struct canvas *canvas, size_t top, size_t end);
+};
+
+/* Ended by NULL. */
+extern const struct ui_page *const ui_pages[];
+extern const struct ui_page cpu_page;
+
+/* The last of a list has NULLs. */
+struct key_help {
+    const char *keys, *action;
 };
 
 /* Start from zeroes, with the choices set. A bool result is false when out of memory. */
 struct ui_state {
     /* The user's choices. Call ui_arrange() after changing one. */
-    const char *sort_name; /* the column to start with, or NULL for the first */
-    size_t sort;           /* 0 for the name, else 1 + an index into `columns` */
-    bool reversed, flat, containers_only;
+    uint32_t sort; /* a column of the view, SORT_BY_NAME, or SORT_BY_WORK for the first shown */
+    bool reversed, flat, containers_only, threads;
     bool keeps_quiet_rows;
-    struct buffer filter;
+    bool tells_idle;  /* the hook, if there is one, tells idle time from the work of "/" */
+    bool shows_tasks; /* among the cgroups, since an option asked for them */
+    struct buffer filter, other_filter;
     struct hash_map folded; /* names, which it owns */
-    struct buffer selected; /* the name of the row under the cursor */
+    struct buffer selected; /* the name of the row under the cursor; empty until there is one */
+    struct buffer opened;   /* the name of the row whose processes are listed, or empty */
 
-    enum ui_page page;
-    bool paused, typing;
+    const struct ui_page *page; /* NULL for the rows */
+    bool paused, typing, helping;
     size_t cursor;
-    size_t page_lines;                          /* as last drawn */
-    size_t first_line, first_cpu, first_column; /* how far it is scrolled */
-    char message[256];                          /* the latest from the log */
+    size_t page_lines;                                /* as last drawn */
+    size_t first_line, first_page_line, first_column; /* how far it is scrolled */
+    size_t widest_label;                              /* so far, so that columns stay in place */
+    struct notices notices;
+
+    /* For a command that has keys of its own. Each may be NULL or empty. */
+    void (*other_key)(void *context, wint_t key);
+    void *context;
+    const struct key_help *more_keys;
+    char status[64]; /* for the title */
 
     struct interval_views views; /* NULLs until the first interval has ended */
     struct view_rows rows, cpu_rows;
     struct view_value *values; /* room for one row */
+    uint8_t *had_values;       /* for each column of the view: a bit for cgroups, one for tasks */
     ARRAY(struct ui_column) columns;
     struct outline outline;
     struct history history;
@@ -89,16 +134,30 @@ int ui_show(struct ui_state *ui, struct interval_views *views, struct error *err
 
 bool ui_arrange(struct ui_state *ui);
 
+/* The column of the view that the rows are sorted by, or SORT_BY_NAME. */
+uint32_t ui_sort_column(const struct ui_state *ui);
+
 /* Moves the cursor, as far as there are rows. */
 bool ui_move(struct ui_state *ui, int64_t lines);
 
 bool ui_toggle_fold(struct ui_state *ui);
 
+/* Goes from the selected row to a list of its processes, or back. */
+bool ui_toggle_tasks(struct ui_state *ui);
+
+static inline bool ui_lists_tasks(const struct ui_state *ui)
+{
+    return ui->opened.length > 0;
+}
+
+/* What that list needs of the counts: TASK_SPLIT_NONE while it is closed. */
+enum task_split ui_task_split(const struct ui_state *ui);
+
+/* Whether that list is open, and the counts at hand are not yet by its kind of task. */
+bool ui_awaits_tasks(const struct ui_state *ui);
+
 /* NULL when there are no rows. */
 const struct outline_entry *ui_selected(const struct ui_state *ui);
-
-/* The selected row in `views.by_cpu`, or NULL. */
-const struct view_row *ui_selected_by_cpu(const struct ui_state *ui);
 
 void ui_free(struct ui_state *ui);
 
@@ -121,11 +180,6 @@ void terminal_close(struct terminal *terminal);
 
 /* keys.c: acts on the keys that have come. Returns 1 to quit, 0, or a negative errno. */
 int keys_read(struct ui_state *ui, struct error *err);
-
-/* keys.c: for the help page; the last has NULLs. */
-struct key_help {
-    const char *keys, *action;
-};
 
 extern const struct key_help key_helps[];
 

@@ -173,8 +173,11 @@ static int load_program(struct bpf_counters *counters, struct attempt attempt, s
         abilities.read_value = false;
         read_methods_assign(context, abilities, counters->layouts, &counters->config);
     }
+    if (options->task_split)
+        counters->config.task_word = counters->config.entry_words++;
+    counters->config.names_threads = options->task_split == TASK_SPLIT_THREAD;
     counters->config.flushes_remotely =
-        options->hook != HOOK_PERF_EVENT &&
+        options->hook != HOOK_PERF_EVENT && !options->task_split &&
         counters->config.helper_events + counters->config.timed_events == 0;
     program_close(counters->program);
     counters->program = NULL;

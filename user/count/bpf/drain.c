@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#include "count/bpf/task_namer.h"
+
 static int apply_cgroup_event(void *context, const struct cgroup_event *event)
 {
     const struct source_context *source = context;
@@ -61,6 +63,7 @@ static uint64_t owner_of_entry(const struct cgroup_watch *watch, uint64_t id, ui
 struct buffer_reader {
     struct bpf_counters *counters;
     uint32_t buffer;
+    struct task_namer namer;
 };
 
 static bool read_failed(const struct buffer_reader *reader, uint32_t cpu, uint32_t counter)
@@ -88,8 +91,10 @@ static int add_entry(const struct buffer_reader *reader, uint64_t owner, uint32_
 {
     const struct bpf_counters *counters = reader->counters;
     const struct source_context *context = counters->context;
+    /* Beside tasks, idle time must be told from that of the tasks which found no room. */
+    const bool is_split = context->watch || (owner == OWNER_IDLE && context->options->task_split);
     struct reading *readings =
-        snapshot_add_cell(context->snapshot, context->watch ? owner : OWNER_HOST, cpu);
+        snapshot_add_cell(context->snapshot, is_split ? owner : OWNER_HOST, cpu);
 
     if (!readings || !array_push(&reader->counters->ran, owner))
         return -ENOMEM;
@@ -109,13 +114,19 @@ static int add_entry(const struct buffer_reader *reader, uint64_t owner, uint32_
     return 0;
 }
 
-static int add_cgroup_entry(void *context, struct entry_key key, const uint64_t *entry)
+static int add_cgroup_entry(void *context, const struct task_entry_key *key, const uint64_t *entry)
 {
-    const struct buffer_reader *reader = context;
-    const struct cgroup_watch *watch = reader->counters->context->watch;
+    struct buffer_reader *reader = context;
+    const struct source_context *source = reader->counters->context;
+    const uint64_t owner =
+        owner_of_entry(source->watch, key->cgroup.cgroup_id, entry[ENTRY_PARENT_ID]);
+    const int result = add_entry(reader, owner, key->cgroup.cpu, entry);
 
-    return add_entry(reader, owner_of_entry(watch, key.cgroup_id, entry[ENTRY_PARENT_ID]), key.cpu,
-                     entry);
+    /* What runs outside a partial tree is none of our business. */
+    if (result < 0 || key->process.id == 0 || owner == OWNER_OUTSIDE)
+        return result;
+    return task_namer_name(&reader->namer, source->snapshot, key,
+                           entry[reader->counters->config.task_word]);
 }
 
 static int add_state_entry(const struct buffer_reader *reader, uint64_t owner, uint32_t cpu,
@@ -195,13 +206,14 @@ static void add_statistics(const struct bpf_counters *counters, uint32_t cpu)
 
 int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct error *err)
 {
-    struct buffer_reader reader = {counters, buffer};
+    struct buffer_reader reader = {.counters = counters, .buffer = buffer};
 
     counters->charged_ns = 0;
     counters->ran.count = 0;
 
     int result = program_drain_entries(counters->program, buffer, add_cgroup_entry, &reader);
 
+    task_namer_free(&reader.namer);
     /* Also those that were dropped since: their last slices are still here. */
     for (uint32_t cpu = 0; cpu < counters->cpu_limit && result == 0; cpu++) {
         if (!counters->by_cpu[cpu].times)

@@ -158,8 +158,10 @@ static void size_maps(const struct tally_program *program)
         on_demand ? options->max_entries : MIN(options->max_entries, preallocated);
 
     skeleton->rodata->config.wake_at_entries = entries / 4 + 1;
+    skeleton->rodata->config.task_entries = entries - entries / 4;
     for (size_t i = 0; i < LENGTH_OF(buffers); i++) {
         bpf_map__set_max_entries(buffers[i], entries);
+        bpf_map__set_key_size(buffers[i], config_key_size(&options->config));
         bpf_map__set_value_size(buffers[i],
                                 options->config.entry_words * (uint32_t)sizeof(uint64_t));
         bpf_map__set_map_flags(buffers[i], on_demand ? BPF_F_NO_PREALLOC : 0);

@@ -1,6 +1,7 @@
 #include "count/bpf/program.h"
 
 #include <bpf/bpf.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -44,7 +45,7 @@ static int map_memory(struct tally_program *program, struct error *err)
     program->event_links = calloc(options->cpu_limit, sizeof(*program->event_links));
     program->batch_size =
         MAX(WORDS_PER_BATCH / options->config.entry_words, (uint32_t)SMALLEST_BATCH);
-    program->batch_keys = calloc(program->batch_size, sizeof(*program->batch_keys));
+    program->batch_keys = calloc(program->batch_size, config_key_size(&options->config));
     program->batch_entries =
         calloc(program->batch_size, options->config.entry_words * sizeof(uint64_t));
     return program->event_links && program->batch_keys && program->batch_entries
@@ -273,6 +274,7 @@ int program_drain_entries(struct tally_program *program, uint32_t buffer, entry_
     const struct tally_bpf *skeleton = program->skeleton;
     const int map = bpf_map__fd(buffer ? skeleton->maps.entries_1 : skeleton->maps.entries_0);
     const size_t entry_words = program->options.config.entry_words;
+    const size_t key_size = config_key_size(&program->options.config);
     uint32_t position = 0;
     /*
      * Passing over the empty buckets is most of the cost, so an empty buffer is skipped. The flush
@@ -290,9 +292,12 @@ int program_drain_entries(struct tally_program *program, uint32_t buffer, entry_
                                                NULL) == 0;
         if (!more && errno != ENOENT)
             return -errno;
-        for (uint32_t i = 0; i < count && result == 0; i++)
-            result =
-                visit(context, program->batch_keys[i], program->batch_entries + i * entry_words);
+        for (uint32_t i = 0; i < count && result == 0; i++) {
+            struct task_entry_key key = {0};
+
+            memcpy(&key, program->batch_keys + i * key_size, key_size);
+            result = visit(context, &key, program->batch_entries + i * entry_words);
+        }
     }
     return result;
 }

@@ -32,7 +32,7 @@ struct program_options {
 };
 
 /* Each returns 0 or a negative errno. */
-typedef int entry_visitor(void *context, struct entry_key key, const uint64_t *entry);
+typedef int entry_visitor(void *context, const struct task_entry_key *key, const uint64_t *entry);
 typedef int cgroup_event_visitor(void *context, const struct cgroup_event *event);
 
 struct tally_program {
@@ -43,7 +43,7 @@ struct tally_program {
     char *states;                  /* the map of that name, mapped */
     size_t state_size;             /* of one CPU's element of it */
     struct ring_buffer *cgroup_events;
-    struct entry_key *batch_keys;
+    char *batch_keys;
     uint64_t *batch_entries;
     uint32_t batch_size;
     /* During program_poll_cgroup_events(). */
@@ -78,6 +78,13 @@ int event_map_create(void);
 static inline uint32_t config_event_count(const struct tally_config *config)
 {
     return config->direct_events + config->helper_events + config->timed_events;
+}
+
+static inline uint32_t config_key_size(const struct tally_config *config)
+{
+    const uint32_t tasks = config->task_word ? 1U + config->names_threads : 0;
+
+    return (uint32_t)(sizeof(struct entry_key) + tasks * sizeof(struct task_key));
 }
 
 /* Opens, sizes and loads the skeleton of a program that has its options. */

@@ -185,7 +185,8 @@ int bpf_source_open(struct source **out, struct source_context *context, struct 
     bpf->source.fd = program_cgroup_events_fd(bpf->counters.program);
     for (uint32_t i = 0; i < context->options->counter_count; i++) {
         if (context->setups[i].source == SOURCE_BPF)
-            context->setups[i].split = context->watch ? SPLIT_LEAVES : SPLIT_NONE;
+            context->setups[i].split =
+                context->watch || context->options->task_split ? SPLIT_LEAVES : SPLIT_NONE;
     }
     if (bpf->counters.config.times_charges)
         result = calibrate(bpf, err);

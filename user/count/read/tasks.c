@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "count/read/target_counters.h"
+#include "count/task_stat.h"
 
 /*
  * A task's event is enabled wherever the task runs, but a hybrid PMU's runs only on its own kind of
@@ -23,6 +24,7 @@ struct task_source {
     struct source source;
     target_list targets;
     ARRAY(struct residence) residences;
+    ARRAY(struct task) names; /* for each target, if counts are by task */
     bool awaits_exec;
 };
 
@@ -100,6 +102,46 @@ static int watch_residence(struct task_source *tasks, pid_t thread, struct error
     return 0;
 }
 
+/* A task that has ended keeps the name that it had. */
+static void refresh_name(const char *procfs, struct task_name *name)
+{
+    struct task_stat stat;
+
+    if (name->id == 0 || !task_stat_read(procfs, (pid_t)name->id, true, &stat) ||
+        (name->start_ns && name->start_ns != stat.start_ns))
+        return;
+    name->start_ns = stat.start_ns;
+    memcpy(name->comm, stat.comm, sizeof(name->comm));
+}
+
+static int name_thread(struct task_source *tasks, pid_t thread, struct error *err)
+{
+    const struct collector_options *options = tasks->source.context->options;
+    struct task task = {0};
+
+    if (!options->task_split)
+        return 0;
+    task.process.id = (uint32_t)task_process_of(options->roots.procfs, thread);
+    task.thread.id = options->task_split == TASK_SPLIT_THREAD ? (uint32_t)thread : 0;
+    refresh_name(options->roots.procfs, &task.process);
+    refresh_name(options->roots.procfs, &task.thread);
+    return array_push(&tasks->names, task) ? 0 : error_no_memory(err);
+}
+
+static int name_cells(const struct task_source *tasks, struct cell *cell, struct error *err)
+{
+    const struct source_context *context = tasks->source.context;
+
+    ARRAY_FOR_EACH(task, &tasks->names) {
+        refresh_name(context->options->roots.procfs, &task->process);
+        refresh_name(context->options->roots.procfs, &task->thread);
+        if (!array_push(&context->snapshot->tasks, *task))
+            return error_no_memory(err);
+        cell++->task = (uint32_t)context->snapshot->tasks.count;
+    }
+    return 0;
+}
+
 static int open_threads(struct task_source *tasks, const thread_list *threads, struct error *err)
 {
     struct source_context *context = tasks->source.context;
@@ -119,7 +161,7 @@ static int open_threads(struct task_source *tasks, const thread_list *threads, s
         if (result == -ESRCH)
             result = 0;
         else if (result == 0 && tasks->targets.count > before)
-            result = watch_residence(tasks, target.pid, err);
+            result = watch_residence(tasks, target.pid, err) ?: name_thread(tasks, target.pid, err);
     }
     return result;
 }
@@ -183,7 +225,9 @@ static int mark(struct source *source, struct error *err)
         read_residences(tasks);
         confine_hybrid_times(tasks, first_cell);
     }
-    return result;
+    if (result < 0 || tasks->names.count == 0)
+        return result;
+    return name_cells(tasks, &source->context->snapshot->cells.items[first_cell], err);
 }
 
 static int stop(struct source *source, struct error *err)
@@ -201,6 +245,7 @@ static void close_source(struct source *source)
     ARRAY_FOR_EACH(residence, &tasks->residences)
         close(residence->fd);
     array_free(&tasks->residences);
+    array_free(&tasks->names);
     free(tasks);
 }
 
@@ -220,8 +265,16 @@ int read_tasks_open(struct source **out, struct source_context *context, struct 
     if (!tasks)
         return error_no_memory(err);
     tasks->awaits_exec = options->start_at_exec;
-    for (size_t i = 0; i < options->pid_count && result == 0; i++)
-        result = list_threads(options->roots.procfs, options->pids[i], &threads, err);
+    for (size_t i = 0; i < options->pid_count && result == 0; i++) {
+        if (!options->pids_are_threads)
+            result = list_threads(options->roots.procfs, options->pids[i], &threads, err);
+        else if (!array_push(&threads, options->pids[i]))
+            result = error_no_memory(err);
+    }
+    for (uint32_t i = 0; options->task_split && i < options->counter_count; i++) {
+        if (context->setups[i].source == SOURCE_READ && !counter_is_uncore(&options->counters[i]))
+            context->setups[i].split = SPLIT_LEAVES;
+    }
     if (result == 0 && threads.count > 0) {
         qsort(threads.items, threads.count, sizeof(*threads.items), compare_threads);
         result = open_threads(tasks, &threads, err);

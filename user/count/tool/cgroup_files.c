@@ -42,6 +42,7 @@ struct file_value {
 struct followed_cgroup {
     const struct cgroup *cgroup;
     bool ran;
+    uint64_t ran_ns;          /* the end of the latest span in which it may have run */
     int times_fd;             /* the file with its CPU time, while it goes on running; else -1 */
     struct file_value last[]; /* for each file_counter */
 };
@@ -147,7 +148,7 @@ static bool share_file(const struct file_counter *a, const struct file_counter *
 
 /* Fills `now`. With `idle`, the cgroup is known not to have run since `last` was read. */
 static void read_cgroup(struct cgroup_files_source *files, struct followed_cgroup *followed,
-                        bool idle)
+                        bool idle, bool unread)
 {
     const struct source_context *context = files->source.context;
     const struct cgroup *cgroup = followed->cgroup;
@@ -160,7 +161,7 @@ static void read_cgroup(struct cgroup_files_source *files, struct followed_cgrou
         struct file_value *now = &files->now[i];
 
         *now = (struct file_value){FILE_UNREAD, 0};
-        if (counter->is_cpu_time && is_machine(context, cgroup))
+        if (counter->is_cpu_time ? is_machine(context, cgroup) : unread)
             continue;
         if (idle && (counter->is_cpu_time || cgroup->died_ns)) {
             *now = followed->last[i];
@@ -191,7 +192,7 @@ static int start(struct source *source, struct error *err)
     HASH_MAP_FOR_EACH(entry, &files->followed) {
         struct followed_cgroup *followed = entry->value;
 
-        read_cgroup(files, followed, false);
+        read_cgroup(files, followed, false, false);
         memcpy(followed->last, files->now, files->counters.count * sizeof(*files->now));
     }
     return 0;
@@ -239,11 +240,16 @@ static int collect_cgroup(struct cgroup_files_source *files, struct followed_cgr
     const struct cgroup *cgroup = followed->cgroup;
     const bool machine = is_machine(context, cgroup);
     const bool idle = span->ran && !followed->ran;
+    const uint64_t now_ns = context->snapshot->start_ns + context->snapshot->active_ns;
+    const uint64_t patience_ns = context->options->unread_after_ns;
+    const bool unread = idle && patience_ns && followed->ran_ns + patience_ns < now_ns;
     struct reading *readings = NULL;
 
     if (idle)
         close_times(files, followed);
-    read_cgroup(files, followed, idle);
+    else
+        followed->ran_ns = now_ns;
+    read_cgroup(files, followed, idle, unread);
     followed->ran = false;
     for (size_t i = 0; i < files->counters.count; i++) {
         const struct file_counter *counter = &files->counters.items[i];
@@ -251,7 +257,9 @@ static int collect_cgroup(struct cgroup_files_source *files, struct followed_cgr
         struct file_value unchanged = files->now[i];
         struct file_value *last = idle && counter->is_cpu_time ? &unchanged : &followed->last[i];
 
-        if ((counter->is_cpu_time && machine) || (counter->is_gauge && cgroup->died_ns))
+        if (unread && !counter->is_cpu_time)
+            last->state = FILE_UNREAD;
+        if (counter->is_cpu_time ? machine : unread || (counter->is_gauge && cgroup->died_ns))
             continue;
         if (!readings)
             readings =

@@ -3,33 +3,16 @@
  * kernel adds a child's times to its parent's only when it is reaped: so living ones are summed.
  */
 #include <dirent.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "count/task_stat.h"
 #include "count/tool/times.h"
-
-/* Of /proc/PID/stat, counted from 1 as in proc(5). */
-enum process_field {
-    FIELD_PARENT = 4,
-    FIELD_USER = 14,
-    FIELD_SYSTEM,
-    FIELD_CHILDREN_USER,
-    FIELD_CHILDREN_SYSTEM,
-    FIELD_START = 22,
-};
 
 enum {
     ANCESTOR_LIMIT = 4096,
-};
-
-struct process {
-    pid_t pid, parent;
-    uint64_t start_ns; /* since boot */
-    struct cpu_times times;
 };
 
 struct task_times_source {
@@ -38,7 +21,7 @@ struct task_times_source {
     struct cpu_times reaped_before; /* our own children's, at that time */
     struct cpu_times last;
     size_t last_living;
-    ARRAY(struct process) processes;
+    ARRAY(struct task_stat) processes;
 };
 
 static struct cpu_times times_of(const struct rusage *usage)
@@ -80,32 +63,6 @@ static bool read_ended_command(const struct task_times_source *tasks, struct cpu
     return true;
 }
 
-static bool read_process(const char *procfs, pid_t pid, struct process *out)
-{
-    uint64_t fields[FIELD_START + 1];
-    char text[1024];
-
-    if (file_read_small(text, sizeof(text), "%s/%d/stat", procfs, pid) < 0)
-        return false;
-
-    /* The name may hold anything, but is followed by the last bracket and a one-letter state. */
-    char *at = strrchr(text, ')');
-
-    if (!at || strlen(at) < strlen(") S "))
-        return false;
-    at += strlen(") S ");
-    for (size_t i = FIELD_PARENT; i <= FIELD_START; i++)
-        fields[i] = strtoull(at, &at, 10);
-    *out = (struct process){
-        .pid = pid,
-        .parent = (pid_t)fields[FIELD_PARENT],
-        .start_ns = ticks_to_ns(fields[FIELD_START]),
-        .times = {ticks_to_ns(fields[FIELD_USER] + fields[FIELD_CHILDREN_USER]),
-                  ticks_to_ns(fields[FIELD_SYSTEM] + fields[FIELD_CHILDREN_SYSTEM])},
-    };
-    return true;
-}
-
 static bool is_target(const struct collector_options *options, pid_t pid)
 {
     for (size_t i = 0; i < options->pid_count; i++) {
@@ -117,7 +74,21 @@ static bool is_target(const struct collector_options *options, pid_t pid)
 
 static int compare_processes(const void *a, const void *b)
 {
-    return ((const struct process *)a)->pid - ((const struct process *)b)->pid;
+    return ((const struct task_stat *)a)->pid - ((const struct task_stat *)b)->pid;
+}
+
+static int list_threads(struct task_times_source *tasks, struct error *err)
+{
+    const struct collector_options *options = tasks->source.context->options;
+    struct task_stat thread;
+
+    tasks->processes.count = 0;
+    for (size_t i = 0; i < options->pid_count; i++) {
+        if (task_stat_read(options->roots.procfs, options->pids[i], true, &thread) &&
+            !array_push(&tasks->processes, thread))
+            return error_no_memory(err);
+    }
+    return 0;
 }
 
 /* The targets, and every process young enough to have inherited their counters. */
@@ -132,24 +103,24 @@ static int list_candidates(struct task_times_source *tasks, struct error *err)
     tasks->processes.count = 0;
     for (const struct dirent *entry; result == 0 && (entry = readdir(folder));) {
         const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        struct process process;
+        struct task_stat process;
 
-        if (pid > 0 && read_process(options->roots.procfs, pid, &process) &&
+        if (pid > 0 && task_stat_read(options->roots.procfs, pid, false, &process) &&
             (process.start_ns + ticks_to_ns(1) > tasks->opened_ns || is_target(options, pid)) &&
             !array_push(&tasks->processes, process))
             result = error_no_memory(err);
     }
     closedir(folder);
     if (tasks->processes.count > 0)
-        qsort(tasks->processes.items, tasks->processes.count, sizeof(struct process),
+        qsort(tasks->processes.items, tasks->processes.count, sizeof(struct task_stat),
               compare_processes);
     return result;
 }
 
-static bool is_counted(const struct task_times_source *tasks, const struct process *process)
+static bool is_counted(const struct task_times_source *tasks, const struct task_stat *process)
 {
     for (size_t steps = 0; process && steps < ANCESTOR_LIMIT; steps++) {
-        const struct process parent = {.pid = process->parent};
+        const struct task_stat parent = {.pid = process->parent};
 
         if (is_target(tasks->source.context->options, process->pid))
             return true;
@@ -166,7 +137,8 @@ static int read_total(struct task_times_source *tasks, struct cpu_times *total, 
     if (read_ended_command(tasks, total))
         return 0;
 
-    const int result = list_candidates(tasks, err);
+    const bool of_threads = tasks->source.context->options->pids_are_threads;
+    const int result = (of_threads ? list_threads : list_candidates)(tasks, err);
 
     *total = (struct cpu_times){0};
     *living = 0;

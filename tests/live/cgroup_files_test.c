@@ -1,0 +1,77 @@
+/* Events from cgroups' own files that need no controller. The guests test the others. */
+#include <string.h>
+#include <unistd.h>
+
+#include "support/cgroups.h"
+#include "support/scratch.h"
+#include "support/stat_run.h"
+
+static const char *make_with_pressure(const char *name)
+{
+    const char *folder = test_cgroup_make(name);
+
+    require(access(textf("%s/cpu.pressure", folder), R_OK) == 0, "needs cgroup2 and CONFIG_PSI");
+    return folder;
+}
+
+static double stalled_ns(const char *folder)
+{
+    return 1000 * strtod(strstr(read_text(textf("%s/cpu.pressure", folder)), "total=") + 6, NULL);
+}
+
+static void crowd_one_cpu(const char *folder)
+{
+    struct process *first = start_workload("pin", "0", "join", folder, "spin-user", "150");
+
+    run_workload("pin", "0", "join", folder, "spin-user", "150");
+    assert_status(process_wait(first), 0);
+}
+
+Test(cgroup_files, pressure_is_the_growth_of_the_kernels_total)
+{
+    const char *folder = make_with_pressure("crowded");
+
+    crowd_one_cpu(folder);
+
+    const double before = stalled_ns(folder);
+    struct stat_run *run = stat_begin("-G", test_cgroup_pattern(), "-e", "cpu_pressure_some");
+
+    crowd_one_cpu(folder);
+    crowd_one_cpu(make_with_pressure("late"));
+
+    const struct json_rows rows = stat_end(run);
+
+    cr_assert_gt(stalled_ns(folder), before);
+    cr_assert_eq(json_count(rows, "cpu_pressure_some", test_cgroup_path("crowded")),
+                 stalled_ns(folder) - before);
+    cr_assert_eq(json_count(rows, "cpu_pressure_some", test_cgroup_path("late")),
+                 stalled_ns(test_cgroup_directory("late")));
+}
+
+Test(cgroup_files, only_the_files_and_cgroups_that_are_asked_for_are_read)
+{
+    require_program("strace");
+    make_with_pressure("asked");
+    make_with_pressure("other");
+
+    const char *trace = assert_status(run_program("strace", "-y", "-e", "trace=openat", "-E",
+                                                  "ASAN_OPTIONS=detect_leaks=0", CGTALLY, "stat",
+                                                  "-G", test_cgroup_path("asked"), "-M",
+                                                  "io_pressure", "--timeout", "20"),
+                                      0)
+                            ->err;
+
+    assert_contains(trace, "/asked/io.pressure");
+    cr_assert_null(strstr(trace, "/other/io.pressure"));
+    cr_assert_null(strstr(trace, "cpu.pressure"));
+    cr_assert_null(strstr(trace, "cpu.stat"));
+}
+
+Test(cgroup_files, a_command_has_none_of_them)
+{
+    const struct json_rows rows = json_rows_parse(
+        assert_status(run_cgtally("stat", "-j", "-e", "memory_current", "true"), 0)->err);
+
+    cr_assert_str_eq(json_text(json_row(rows, "event", "memory_current"), "status"),
+                     "not-supported");
+}
