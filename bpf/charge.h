@@ -80,20 +80,13 @@ static __always_inline void note_failed_read(struct cpu_state *state, uint64_t w
     state->statistics.failed_reads++;
 }
 
-static __always_inline void add_differences_since(struct this_cpu cpu, uint64_t *entry,
-                                                  uint64_t *last, uint64_t now)
+/* The events that only their own CPU can read. */
+static __always_inline void add_read_differences(struct this_cpu cpu, uint64_t *entry,
+                                                 uint64_t *last)
 {
     const uint64_t *event = state_entry(cpu.state, STATE_EVENTS);
     const uint64_t direct_end = ENTRY_FIRST_EVENT + config.direct_events;
     const uint64_t helper_end = direct_end + config.helper_events;
-
-    advance(entry, last, ENTRY_NS, now);
-    /* The scheduler counts them anyway, even those that the hook is not run for. */
-    if (config.switches_word)
-        advance(entry, last, config.switches_word,
-                LOAD_FIELD(struct rq, cpu.state->run_queue, nr_switches));
-    for (uint64_t i = 0; config.wait_word && i < WAIT_WORDS; i++)
-        advance(entry, last, config.wait_word + i, cpu.state->waits.totals[i]);
 
     for (uint64_t word = direct_end; word < helper_end; word++) {
         const uint64_t index = word - ENTRY_FIRST_EVENT;
@@ -126,18 +119,35 @@ static __always_inline void add_differences_since(struct this_cpu cpu, uint64_t 
         advance(entry, last, word + 1, value.enabled);
         advance(entry, last, word + 2, value.running);
     }
+}
 
-    /*
-     * These come last, since reading `slots` is what updates the top-down events' counts. An absent
-     * event is the rare case: its load yields 0, and a branch would cost the rest.
-     */
+/* The counts that are plain memory. */
+static __always_inline void add_loaded_differences(struct this_cpu cpu, uint64_t *entry,
+                                                   uint64_t *last, uint64_t now)
+{
+    const uint64_t *event = state_entry(cpu.state, STATE_EVENTS);
+    const uint64_t direct_end = ENTRY_FIRST_EVENT + config.direct_events;
+
+    advance(entry, last, ENTRY_NS, now);
+    /* The scheduler counts them anyway, even those that the hook is not run for. */
+    if (config.switches_word)
+        advance(entry, last, config.switches_word,
+                LOAD_FIELD(struct rq, cpu.state->run_queue, nr_switches));
+    for (uint64_t i = 0; config.wait_word && i < WAIT_WORDS; i++)
+        advance(entry, last, config.wait_word + i, cpu.state->waits.totals[i]);
+
+    /* An absent event is the rare case: its load yields 0, and a branch would cost the rest. */
     for (uint64_t word = ENTRY_FIRST_EVENT; word < direct_end; word++)
         advance(entry, last, word, LOAD_FIELD(struct perf_event, event[word], count));
 }
 
 static __always_inline void add_differences(struct this_cpu cpu, uint64_t *entry, uint64_t now)
 {
-    add_differences_since(cpu, entry, state_entry(cpu.state, STATE_LAST), now);
+    uint64_t *last = state_entry(cpu.state, STATE_LAST);
+
+    /* In this order, since reading `slots` is what updates the top-down events' counts. */
+    add_read_differences(cpu, entry, last);
+    add_loaded_differences(cpu, entry, last, now);
 }
 
 static __always_inline uint64_t *find_entry(uint64_t buffer, const struct entry_key *key)

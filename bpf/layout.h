@@ -43,7 +43,7 @@ struct tally_config {
     uint8_t traces_waits;      /* keep their causes and their histogram */
     uint8_t names_threads;     /* entries are by thread, not just by process */
     uint8_t times_charges;     /* measure one charge in CHARGE_SAMPLE_PERIOD */
-    uint8_t flushes_remotely;  /* all that is counted can be read from another CPU: see quiet.h */
+    uint8_t flushes_remotely;  /* a CPU that has not switched is not interrupted: see quiet.h */
 };
 
 enum {

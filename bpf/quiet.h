@@ -9,6 +9,9 @@
  * 2. User space swaps the buffers by a compare-and-exchange, which fails unless the CPU is still
  *    quiet. After a failure it flushes the usual way, and that voids STATE_QUIET.
  * 3. The CPU takes over the baseline when it leaves the quiet.
+ *
+ * A PMU can be read only by its own CPU. So with such counters this is done only for an idle CPU
+ * on which they stand still (see flush.c); any rest reaches idle's next slice.
  */
 #pragma once
 
@@ -74,12 +77,14 @@ static __always_inline uint32_t peek(struct this_cpu other)
     if (!config.flushes_remotely || !(buffer & BUFFER_QUIET) || !state->counting ||
         !is_in_sync(state))
         return 0;
+    if (config.helper_events + config.timed_events > 0 && state->owner_id != TALLY_IDLE_ID)
+        return 0;
     copy_entry(baseline,
                state_entry(state, buffer & BUFFER_REBASED ? STATE_BASELINE + old : STATE_LAST));
     copy_entry(entry, state_entry(state, STATE_BLANK));
     entry[ENTRY_PARENT_ID] = parent_id_of((const struct cgroup *)state->owner_address);
     state->quiet_owner_id[old] = state->owner_id;
-    add_differences_since(other, entry, baseline, bpf_ktime_get_ns());
+    add_loaded_differences(other, entry, baseline, bpf_ktime_get_ns());
     return buffer;
 }
 

@@ -5,8 +5,8 @@
 
 GUESTS ?= $(foreach kernel,6.1 6.12,arm64-$(kernel)-controllers \
 	$(foreach layout,controllers bare hybrid v1,amd64-$(kernel)-$(layout)))
-# The oldest kernel, the newest and a real-time one.
-RELEASE_GUESTS := $(foreach kernel,5.10 7.3 6.1rt,amd64-$(kernel)-controllers)
+# The oldest kernel, the newest, a real-time one, and 64 CPUs.
+RELEASE_GUESTS := $(foreach kernel,5.10 7.3 6.1rt,amd64-$(kernel)-controllers) amd64-6.12-wide
 GUEST := $(BUILD)/guest
 GUEST_CACHE := $(GUEST)/cache
 

@@ -16,7 +16,7 @@ run() {
     CGTALLY_TEST_FLAGS=${3:-} "/build/tests/$1-tests" --jobs 1 --filter "@($2)/*" || failed=1
 }
 
-run live 'counting|counting_bpf' '--source bpf'
+[ "$CGTALLY_GUEST" = wide ] || run live 'counting|counting_bpf' '--source bpf'
 case $(uname -m)-$CGTALLY_GUEST in
 aarch64-*)
     run guest hardware '--source bpf'
@@ -28,8 +28,11 @@ aarch64-*)
     run guest 'layout|cgroup2|hotplug|fallback|privilege|wall_clock|leftovers|podman'
     run guest hotplug '--source read'
     ;;
+*-wide)
+    run guest quiet
+    ;;
 *-bare)
-    run guest 'layout|cgroup2'
+    run guest 'layout|cgroup2|quiet'
     ;;
 *-hybrid)
     run guest 'layout|hybrid'

@@ -119,7 +119,7 @@ static uint64_t add_snapshot(uint64_t *sums, struct collector *collector,
  * With the counters frozen at both ends, the cells must add up to read() to the last count. Returns
  * how many slices overflowed.
  */
-static uint64_t check_conservation(struct collector_options options)
+static uint64_t check_conservation_every(uint32_t pause_ms, struct collector_options options)
 {
     struct collector *collector = begin(options);
     const struct cpu_set *cpus = &usual_counters()->cpus;
@@ -143,7 +143,7 @@ static uint64_t check_conservation(struct collector_options options)
     };
 
     for (size_t i = 0; i < LENGTH_OF(load); i++) {
-        for (; process_is_running(load[i]); sleep_ms(20))
+        for (; process_is_running(load[i]); sleep_ms(pause_ms))
             overflow += add_snapshot(sums, collector, cpus);
         assert_status(process_wait(load[i]), 0);
     }
@@ -157,6 +157,17 @@ static uint64_t check_conservation(struct collector_options options)
     cr_expect_gt(sums[MINOR_FAULTS], 0);
     collector_close(collector);
     return overflow;
+}
+
+static uint64_t check_conservation(struct collector_options options)
+{
+    return check_conservation_every(20, options);
+}
+
+/* Reads then fall into moves, and into the moment at which a CPU stops being quiet. */
+Test(collector, conserves_counts_when_read_without_pause)
+{
+    check_conservation_every(0, (struct collector_options){0});
 }
 
 Test(collector, conserves_counts_under_load)

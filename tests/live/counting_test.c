@@ -191,6 +191,26 @@ Test(counting_bpf, tracepoints_count_exactly)
         cr_assert_eq(json_count(rows, event, test_cgroup_path(textf("hops/%u", i))), 321);
 }
 
+Test(counting_hooks, every_system_call_at_once)
+{
+    require_root();
+
+    struct stat_run *run = stat_begin("--source", "bpf", "-e", "syscalls:sys_enter_*",
+                                      "--for-each-cgroup", test_cgroup_pattern());
+
+    run_workload("hop", test_cgroup_make("hops"), "3", "321");
+
+    const struct json_rows rows = stat_end(run);
+
+    cr_assert_gt(json_rows_where(rows, "cgroup", test_cgroup_path("hops/0")).count, 250);
+    for (uint32_t i = 0; i < 3; i++) {
+        const char *cgroup = test_cgroup_path(textf("hops/%u", i));
+
+        cr_assert_eq(json_count(rows, WORKLOAD_CALLS, cgroup), 321);
+        cr_assert_eq(json_count(rows, "syscalls:sys_enter_reboot", cgroup), 0);
+    }
+}
+
 /* A slower way gives the same counts, so nothing else would tell that the fast one is broken. */
 Test(counting_bpf, the_first_and_fastest_way_loads)
 {

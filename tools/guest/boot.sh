@@ -18,6 +18,11 @@ amd64-pmu)
     options="console=ttyS0 mitigations=off tsc=reliable no_timer_check cryptomgr.notests"
     cp "$folder/module-$architecture-$kernel/standin_pmu.ko" "$work"
     ;;
+amd64-wide)
+    # Booting on all of them takes many minutes, so init.sh brings them online.
+    machine=(qemu-system-x86_64 -machine q35 -cpu max -smp 64 -icount "shift=0,sleep=off")
+    options="console=ttyS0 maxcpus=1 mitigations=off tsc=reliable no_timer_check cryptomgr.notests"
+    ;;
 amd64-*)
     # Two of the CPUs stay offline, so that more are possible than online, as on many servers.
     # They take turns in one thread. With a thread each, one may still run its translation of the

@@ -38,8 +38,9 @@ mount_v1() {
 }
 
 case ${layout:?} in
-bare)
+bare | wide)
     mount -t cgroup2 cgroup2 $cgroups
+    [ "$layout" = bare ] || echo 1 | tee /sys/devices/system/cpu/cpu*/online >/dev/null
     ;;
 controllers | pmu)
     mount -t cgroup2 -o nsdelegate cgroup2 $cgroups

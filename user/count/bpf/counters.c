@@ -176,9 +176,7 @@ static int load_program(struct bpf_counters *counters, struct attempt attempt, s
     if (options->task_split)
         counters->config.task_word = counters->config.entry_words++;
     counters->config.names_threads = options->task_split == TASK_SPLIT_THREAD;
-    counters->config.flushes_remotely =
-        options->hook != HOOK_PERF_EVENT && !options->task_split &&
-        counters->config.helper_events + counters->config.timed_events == 0;
+    counters->config.flushes_remotely = options->hook != HOOK_PERF_EVENT && !options->task_split;
     program_close(counters->program);
     counters->program = NULL;
 

@@ -10,6 +10,8 @@ struct counted_cpu {
     struct reading *totals;         /* by counter: the last read() of a leader with TIMES_OF_CPU */
     struct reading *times;          /* and how far it had come since the one before */
     struct cpu_statistics reported; /* as far as a snapshot has had them */
+    uint64_t softirqs;              /* its total, as last seen */
+    bool stands_still;              /* its PMU counted next to nothing while it was last idle */
     bool flush_failed;
 };
 

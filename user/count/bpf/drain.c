@@ -64,6 +64,7 @@ struct buffer_reader {
     struct bpf_counters *counters;
     uint32_t buffer;
     struct task_namer namer;
+    bool loads_only; /* the entry is from a remote flush, which reads no PMU */
 };
 
 static bool read_failed(const struct buffer_reader *reader, uint32_t cpu, uint32_t counter)
@@ -102,8 +103,10 @@ static int add_entry(const struct buffer_reader *reader, uint64_t owner, uint32_
     reader->counters->charged_ns += entry[ENTRY_NS];
     for (uint32_t i = 0; i < context->options->counter_count; i++) {
         const uint32_t leader = context->setups[i].leader;
+        const bool needs_its_cpu = counters->layouts[i].method >= METHOD_HELPER ||
+                                   counters->layouts[i].times != TIMES_OF_SLICE;
 
-        if (!counts_on(counters, i, cpu))
+        if (!counts_on(counters, i, cpu) || (reader->loads_only && needs_its_cpu))
             continue;
         readings[i] = entry_reading(&counters->layouts[i], &counters->layouts[leader], entry,
                                     &counters->by_cpu[cpu].times[leader]);
@@ -149,8 +152,10 @@ static int add_quiet_entry(const struct buffer_reader *reader, uint32_t cpu)
     const uint64_t owner = id == TALLY_IDLE_ID
                                ? OWNER_IDLE
                                : owner_of_entry(reader->counters->context->watch, id, parent_id);
+    struct buffer_reader from_afar = {
+        .counters = reader->counters, .buffer = reader->buffer, .loads_only = true};
 
-    return add_state_entry(reader, owner, cpu, STATE_QUIET);
+    return add_state_entry(&from_afar, owner, cpu, STATE_QUIET);
 }
 
 static int add_failures(const struct buffer_reader *reader, uint32_t cpu)
