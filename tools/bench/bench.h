@@ -20,12 +20,14 @@ struct bench {
     const char *mount;
     const char *top; /* our own cgroup, as a path from the mount without the leading slash */
     uint32_t rounds;
+    uint32_t tools_started;
     uint32_t work_cpu, tool_cpu;
     struct arena arena;
 };
 
 _Noreturn void fail(const char *format, ...) PRINTF_LIKE(1, 2);
 const char *text(struct bench *bench, const char *format, ...) PRINTF_LIKE(2, 3);
+void *allocate(struct bench *bench, size_t count, size_t size);
 void pin(uint32_t cpu);
 
 /* Cgroups below our own, by relative name. */
@@ -46,20 +48,30 @@ struct tool {
     pid_t pid;
     int input, output; /* its standard input; its standard output and error */
     uint64_t start_ns;
+    const char *counts; /* its CSV file, or NULL */
 };
 
 struct tool tool_start(const struct bench *bench, const char *const *argv);
 struct usage tool_finish(struct tool *tool);
 
+/* Reads its output up to the end of `words`. */
+void tool_await(const struct tool *tool, const char *words);
+
 /*
  * `PROGRAM stat -x, -o FILE ... -- cat`, for perf and cgtally alike. It counts from when this
- * returns until tool_finish(). Without a pattern it counts whole CPUs.
+ * returns until tool_finish(). Without `events` it counts its defaults.
  */
 struct tool tool_start_counting(struct bench *bench, const char *const *start, const char *events,
                                 const char *pattern);
 
-/* From that file: the count of an event in the first cgroup whose path ends so. */
-double tool_count(struct bench *bench, const char *event, const char *cgroup_end);
+/* The same for cgtally alone, with no command: it counts between "enable" and "disable". */
+struct tool tool_start_disabled(struct bench *bench, const char *const *start, const char *events,
+                                const char *pattern);
+void tool_command(const struct tool *tool, const char *command);
+
+/* Once it has ended: the largest count, of `event` unless NULL, in a cgroup whose path ends so. */
+double tool_count(struct bench *bench, const struct tool *tool, const char *event,
+                  const char *cgroup_end);
 
 /* Processes on one CPU that pass a byte around through pipes, each in a cgroup. */
 struct ring {
@@ -77,7 +89,15 @@ struct ring_times {
     double calls_ns;
 };
 
-struct ring_times ring_run(const struct bench *bench, const struct ring *ring, uint64_t length_ns);
+/* The processes wait between samples, so all samples have the same memory and caches' luck. */
+struct running_ring {
+    pid_t leader;
+    int socket;
+};
+
+struct running_ring ring_start(const struct bench *bench, const struct ring *ring);
+struct ring_times ring_sample(struct running_ring running, uint64_t length_ns);
+void ring_stop(struct running_ring running);
 
 struct bar {
     const char *group, *label;
@@ -89,6 +109,7 @@ void chart_write(const char *path, const struct bar *bars, size_t count);
 
 /* Each prints a Markdown table. */
 void bench_switches(struct bench *bench);
+void bench_redis(struct bench *bench);
 void bench_scale(struct bench *bench);
 void bench_serve(struct bench *bench);
 void bench_budget(struct bench *bench);

@@ -55,13 +55,13 @@ static void print_mean(const char *title, const double *percents, uint32_t count
 void bench_budget(struct bench *bench)
 {
     const char *const cgroups[] = {cgroup_make(bench, "storm/a"), cgroup_make(bench, "storm/b")};
-    const struct ring storm = {cgroups, 2, 0};
-    const uint32_t rounds = bench->rounds;
+    const struct running_ring storm = ring_start(bench, &(struct ring){cgroups, 2, 0});
+    const uint32_t rounds = (bench->rounds + 1) / 2;
     volatile uint64_t *shared =
         mmap(NULL, 2 * sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    double *figures = arena_alloc(&bench->arena, (size_t)4 * rounds, sizeof(*figures));
+    double *figures = allocate(bench, (size_t)4 * rounds, sizeof(*figures));
 
-    if (shared == MAP_FAILED || !figures)
+    if (shared == MAP_FAILED)
         fail("out of memory");
 
     double *exact = figures, *budgeted = exact + rounds, *error = budgeted + rounds;
@@ -72,26 +72,28 @@ void bench_budget(struct bench *bench)
     for (uint32_t round = 0; round < rounds; round++) {
         struct tool tool =
             tool_start_counting(bench, ARGV(bench->cgtally, "stat"), EVENTS, pattern);
-        const double exact_ratio = ring_run(bench, &storm, RUN_NS / 4).mean_ratio;
+        const double exact_ratio = ring_sample(storm, RUN_NS / 4).mean_ratio;
 
         tool_finish(&tool);
+        unlink(tool.counts);
 
-        const double bare = ring_run(bench, &storm, RUN_NS).mean_ratio;
+        const double bare = ring_sample(storm, RUN_NS / 2).mean_ratio;
 
         tool = tool_start_counting(bench, ARGV(bench->cgtally, "stat", "--budget", "1"), EVENTS,
                                    pattern);
 
         const uint64_t faults_before = shared[0];
 
-        budgeted[round] = (ring_run(bench, &storm, RUN_NS).mean_ratio / bare - 1) * 100;
+        budgeted[round] = (ring_sample(storm, RUN_NS).mean_ratio / bare - 1) * 100;
 
         const double faults = (double)(shared[0] - faults_before);
 
         tool_finish(&tool);
         exact[round] = (exact_ratio / bare - 1) * 100;
-        estimate_error[round] = (tool_count(bench, "faults", "/steady") / faults - 1) * 100;
+        estimate_error[round] = (tool_count(bench, &tool, "faults", "/steady") / faults - 1) * 100;
         error[round] = fabs(estimate_error[round]);
     }
+    ring_stop(storm);
     shared[1] = 1;
     waitpid(steady, NULL, 0);
     printf("\n| A storm of switches; mean of %u runs ± standard error | |\n|---|--:|\n", rounds);

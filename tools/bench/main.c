@@ -1,4 +1,4 @@
-/* usage: bench CGTALLY PERF FOLDER ROUNDS [switches|scale|serve|budget]... */
+/* usage: bench CGTALLY PERF FOLDER ROUNDS [PART]... */
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -43,6 +43,15 @@ const char *text(struct bench *bench, const char *format, ...)
     return kept;
 }
 
+void *allocate(struct bench *bench, size_t count, size_t size)
+{
+    void *made = arena_alloc(&bench->arena, count, size);
+
+    if (!made)
+        fail("out of memory");
+    return made;
+}
+
 void pin(uint32_t cpu)
 {
     cpu_set_t cpus = {0};
@@ -58,10 +67,8 @@ static void run_parts(struct bench *bench, char *const *names, int32_t count)
         const char *name;
         void (*run)(struct bench *bench);
     } parts[] = {
-        {"switches", bench_switches},
-        {"scale", bench_scale},
-        {"serve", bench_serve},
-        {"budget", bench_budget},
+        {"switches", bench_switches}, {"redis", bench_redis},   {"scale", bench_scale},
+        {"serve", bench_serve},       {"budget", bench_budget},
     };
     struct utsname system;
 
@@ -87,7 +94,7 @@ int main(int argc, char **argv)
     int status = 1;
 
     if (argc < FIRST_PART_ARGUMENT)
-        fail("usage: bench CGTALLY PERF FOLDER ROUNDS [switches|scale|serve|budget]...");
+        fail("usage: bench CGTALLY PERF FOLDER ROUNDS [PART]...");
     if (geteuid() != 0 || sysconf(_SC_NPROCESSORS_ONLN) < 2)
         fail("it needs root and two CPUs");
     if (cgroup_mount_find(&mount, &roots, NULL, PREFER_CGROUP2, &err) < 0)
@@ -116,6 +123,8 @@ int main(int argc, char **argv)
 
     if (worker == 0) {
         pin(bench.tool_cpu);
+        /* So that whatever else wakes up on the machine waits. */
+        setpriority(PRIO_PROCESS, 0, PRIO_MIN);
         run_parts(&bench, argv + FIRST_PART_ARGUMENT, argc - FIRST_PART_ARGUMENT);
         return 0;
     }

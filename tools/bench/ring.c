@@ -1,13 +1,14 @@
 /* The storm of context switches that every figure for a switch is taken from. */
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "bench.h"
 
 enum {
-    SWITCHES_PER_BATCH = 500,
-    CALLS_PER_BATCH = 200,
+    SWITCHES_PER_BATCH = 60,
+    CALLS_PER_BATCH = 60,
     CACHE_LINE = 64,
 };
 
@@ -61,14 +62,12 @@ static double time_calls(const int *own_pipe)
     return (double)(clock_now_ns() - start) / CALLS_PER_BATCH;
 }
 
-static struct ring_times lead(const struct member *leader, uint32_t size, uint64_t length_ns)
+static struct ring_times take_sample(const struct member *leader, uint32_t size,
+                                     const int *own_pipe, uint64_t length_ns)
 {
     ARRAY(double) ratios = {0}, calls = {0};
     double switches_sum = 0, calls_sum = 0;
-    int own_pipe[2];
 
-    if (pipe(own_pipe) < 0)
-        fail("cannot make a pipe: %m");
     time_laps(leader, size);
     for (const uint64_t end = clock_now_ns() + length_ns;
          ratios.count == 0 || clock_now_ns() < end;) {
@@ -100,11 +99,11 @@ static struct member join(const struct ring *ring, uint32_t place, int in, int o
 }
 
 /* Runs in a process of its own, which becomes the first member. */
-static _Noreturn void run_members(const struct ring *ring, uint64_t length_ns, int results)
+static _Noreturn void run_members(const struct ring *ring, int socket)
 {
-    int first[2], next[2];
+    int first[2], next[2], own_pipe[2];
 
-    if (pipe(first) < 0)
+    if (pipe(first) < 0 || pipe(own_pipe) < 0)
         fail("cannot make a pipe: %m");
 
     int in = first[0];
@@ -126,33 +125,51 @@ static _Noreturn void run_members(const struct ring *ring, uint64_t length_ns, i
     }
 
     const struct member leader = join(ring, 0, in, first[1]);
-    const struct ring_times times = lead(&leader, ring->size, length_ns);
 
+    for (uint64_t length_ns; recv(socket, &length_ns, sizeof(length_ns), 0) > 0;) {
+        const struct ring_times times = take_sample(&leader, ring->size, own_pipe, length_ns);
+
+        send(socket, &times, sizeof(times), 0);
+    }
     /* Each member ends when the one before it has. */
     close(first[1]);
     while (wait(NULL) > 0)
         ;
-    _exit(write(results, &times, sizeof(times)) < 0);
+    _exit(0);
 }
 
-struct ring_times ring_run(const struct bench *bench, const struct ring *ring, uint64_t length_ns)
+struct running_ring ring_start(const struct bench *bench, const struct ring *ring)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        fail("cannot make a socket: %m");
+
+    const struct running_ring running = {fork(), ends[0]};
+
+    if (running.leader == 0) {
+        close(ends[0]);
+        pin(bench->work_cpu);
+        run_members(ring, ends[1]);
+    }
+    close(ends[1]);
+    ring_sample(running, 0);
+    return running;
+}
+
+struct ring_times ring_sample(struct running_ring running, uint64_t length_ns)
 {
     struct ring_times times;
-    int results[2];
 
-    if (pipe(results) < 0)
-        fail("cannot make a pipe: %m");
-
-    const pid_t leader = fork();
-
-    if (leader == 0) {
-        pin(bench->work_cpu);
-        run_members(ring, length_ns, results[1]);
-    }
-    close(results[1]);
-    if (read(results[0], &times, sizeof(times)) != (ssize_t)sizeof(times))
+    if (send(running.socket, &length_ns, sizeof(length_ns), MSG_NOSIGNAL) < 0 ||
+        recv(running.socket, &times, sizeof(times), 0) != (ssize_t)sizeof(times))
         fail("the ring did not run");
-    close(results[0]);
-    waitpid(leader, NULL, 0);
     return times;
+}
+
+void ring_stop(struct running_ring running)
+{
+    shutdown(running.socket, SHUT_WR);
+    close(running.socket);
+    waitpid(running.leader, NULL, 0);
 }

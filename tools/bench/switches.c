@@ -1,128 +1,48 @@
 /* What each way of counting adds to a context switch. */
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-#include <string.h>
-#include <unistd.h>
+#include <math.h>
 
-#include "bench.h"
-
-#define RUN_NS (80 * NS_PER_MS)
+#include "compare.h"
 
 #define FOUR  "cpu-clock,cs,migrations,faults"
 #define EIGHT FOUR ",minor-faults,major-faults,alignment-faults,emulation-faults"
 #define MSR   "cpu-clock,cs,faults,msr/tsc/"
 
+#define SAMPLE_NS (3 * NS_PER_MS)
+
 enum {
-    SETTLE_US = 40000,
-    FEW_CGROUPS = 10,
+    SAMPLES = 12,
     MANY_CGROUPS = 10000,
     MIX_CGROUPS = 500,
     MIX_BYTES = 32 * 1024,
 };
 
-enum way {
-    BARE,
-    EMPTY_HOOK,
-    FLOOR, /* software counters cost a switch something by themselves */
-    CGTALLY,
-    CGTALLY_PERF_EVENT,
-    PERF_BPF,
-    PERF_CGROUP_EVENTS,
-    WAYS,
+/* In the order of the two tables' rows. */
+enum trial {
+    FOUR_EVENTS,
+    EIGHT_EVENTS,
+    WITH_MSR,
+    FOUR_WITHIN,
+    MIX,
+    DEEP,
+    MANY,
+    DEFAULTS_BETWEEN,
+    DEFAULTS_WITHIN,
+    TRIALS,
 };
 
-static const char *const way_names[WAYS] = {
-    [EMPTY_HOOK] = "empty hook",
-    [FLOOR] = "empty hook, counters on",
-    [CGTALLY] = "cgtally",
-    [CGTALLY_PERF_EVENT] = "cgtally --hook perf-event",
-    [PERF_BPF] = "perf --bpf-counters",
-    [PERF_CGROUP_EVENTS] = "perf, kernel cgroup events",
+struct storm {
+    struct running_ring ring;
+    ARRAY(double) calls_ns; /* of every sample */
 };
 
-#define OURS     (1U << BARE | 1U << CGTALLY)
-#define AND_PEER (OURS | 1U << PERF_BPF)
-#define ALL_WAYS ((1U << WAYS) - 1)
-
-struct trial {
-    const char *title;
-    const char *events;
-    const char *subtree;
-    uint32_t ways;
-    uint32_t rows; /* other cgroups that have run */
-    bool charted;
-    struct ring ring;
-    double *ratios[WAYS]; /* by round; for the other ways, less the bare one beside it */
-    double added_ns[WAYS];
-};
-
-/* The floor for any program on this tracepoint. Returns the link. */
-static int attach_empty_hook(void)
+static double sample_storm(void *context, uint64_t length_ns)
 {
-    const struct bpf_insn returns_zero[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                            {.code = BPF_JMP | BPF_EXIT}};
-    const int32_t type = libbpf_find_vmlinux_btf_id("sched_switch", BPF_TRACE_RAW_TP);
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_RAW_TP,
-                .attach_btf_id = (uint32_t)type);
-    const int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "empty", "GPL", returns_zero,
-                                      LENGTH_OF(returns_zero), &options);
-    const int link = program < 0 ? -1 : bpf_raw_tracepoint_open(NULL, program);
+    struct storm *storm = context;
+    const struct ring_times times = ring_sample(storm->ring, length_ns);
 
-    if (link < 0)
-        fail("cannot attach an empty hook: %m");
-    close(program);
-    return link;
-}
-
-static struct ring_times run_counted(struct bench *bench, const struct trial *trial, enum way way)
-{
-    const char *const *const starts[WAYS] = {
-        [CGTALLY] = ARGV(bench->cgtally, "stat", "--source", "bpf"),
-        [CGTALLY_PERF_EVENT] = ARGV(bench->cgtally, "stat", "--hook", "perf-event"),
-        [PERF_BPF] = ARGV(bench->perf, "stat", "--bpf-counters"),
-        [PERF_CGROUP_EVENTS] = ARGV(bench->perf, "stat"),
-    };
-    struct tool tool = tool_start_counting(bench, starts[way], trial->events,
-                                           cgroup_pattern(bench, trial->subtree));
-
-    cgroup_visit_many(bench, trial->subtree, trial->rows);
-
-    const struct ring_times times = ring_run(bench, &trial->ring, RUN_NS);
-
-    tool_finish(&tool);
-    /* A hook that never fires costs nothing, and would flatter either side. */
-    if (tool_count(bench, "cs", strrchr(trial->ring.cgroups[0], '/')) < 10)
-        fail("%s did not count the switches of '%s'", way_names[way], trial->title);
-    return times;
-}
-
-static struct ring_times run_once(struct bench *bench, const struct trial *trial, enum way way)
-{
-    if (way > FLOOR)
-        return run_counted(bench, trial, way);
-
-    const int link = way == BARE ? -1 : attach_empty_hook();
-    struct tool counters = {0};
-
-    if (way == FLOOR)
-        counters = tool_start_counting(bench, ARGV(bench->cgtally, "stat"), trial->events, NULL);
-
-    const struct ring_times times = ring_run(bench, &trial->ring, RUN_NS);
-
-    if (way == FLOOR)
-        tool_finish(&counters);
-    if (link >= 0)
-        close(link);
-    return times;
-}
-
-static void *allocate(struct bench *bench, size_t count, size_t size)
-{
-    void *made = arena_alloc(&bench->arena, count, size);
-
-    if (!made)
+    if (!array_push(&storm->calls_ns, times.calls_ns))
         fail("out of memory");
-    return made;
+    return times.median_ratio;
 }
 
 static struct ring ring_in(struct bench *bench, const char *parent, uint32_t size, size_t bytes)
@@ -134,110 +54,111 @@ static struct ring ring_in(struct bench *bench, const char *parent, uint32_t siz
     return (struct ring){cgroups, size, bytes};
 }
 
-/* The machine has moods that last seconds, so each way is set against bare runs on either side. */
-static double run_round(struct bench *bench, struct trial *trial, uint32_t round)
+static void run_round(struct bench *bench, struct comparison *trial, const struct ring *ring,
+                      struct storm *storm)
 {
-    struct ring_times bare = run_once(bench, trial, BARE);
-
-    for (enum way way = BARE; way < WAYS; way++) {
-        if (!(trial->ways >> way & 1))
-            continue;
-        if (round == 0)
-            trial->ratios[way] = allocate(bench, bench->rounds, sizeof(double));
-        trial->ratios[way][round] = bare.median_ratio;
-        if (way == BARE)
-            continue;
-
-        const double before = bare.median_ratio;
-        const double counted = run_once(bench, trial, way).median_ratio;
-
-        /* The kernel frees a tool's events, and turns their calls off, a little after it ends. */
-        usleep(SETTLE_US);
-        bare = run_once(bench, trial, BARE);
-        trial->ratios[way][round] = counted - (before + bare.median_ratio) / 2;
-    }
-    return bare.calls_ns;
+    storm->ring = ring_start(bench, ring);
+    comparison_run_round(
+        bench, trial,
+        &(struct workload){sample_storm, storm, SAMPLE_NS, SAMPLES, ring->cgroups[0]});
+    ring_stop(storm->ring);
 }
 
-/* Returns the usual time of the two system calls. */
-static double run_trials(struct bench *bench, struct trial *trials, size_t count)
+static void print_ratio(const struct comparison *trial, enum way ours, enum way other)
 {
-    double *calls = allocate(bench, bench->rounds * count, sizeof(*calls));
+    const struct estimate a = estimate_of(trial->added[ours], trial->rounds);
+    const struct estimate b = estimate_of(trial->added[other], trial->rounds);
+    const double ratio = a.value / b.value;
 
-    for (uint32_t round = 0; round < bench->rounds; round++) {
-        for (size_t i = 0; i < count; i++)
-            calls[round * count + i] = run_round(bench, &trials[i], round);
-    }
-    return median(calls, bench->rounds * count);
+    printf("| %s | %s ÷ %s | %.3f ± %.3f |\n", trial->title, way_name(ours), way_name(other), ratio,
+           fabs(ratio) * hypot(a.standard_error / a.value, b.standard_error / b.value));
 }
 
-static void print_trial(const struct bench *bench, struct trial *trial, double calls_ns)
+static void write_chart(struct bench *bench, const struct comparison *trials, double calls_ns)
 {
-    const double bare_ns = median(trial->ratios[BARE], bench->rounds) * calls_ns;
+    static const struct {
+        enum trial trial;
+        enum way way;
+    } shown[] = {
+        {FOUR_EVENTS, CGTALLY},
+        {FOUR_EVENTS, PERF_BPF},
+        {FOUR_EVENTS, PERF_CGROUP_EVENTS},
+        {EIGHT_EVENTS, CGTALLY},
+        {EIGHT_EVENTS, PERF_BPF},
+        {EIGHT_EVENTS, PERF_CGROUP_EVENTS},
+        {DEFAULTS_BETWEEN, CGTALLY_BLAME},
+        {DEFAULTS_BETWEEN, RUNQLAT},
+    };
+    struct bar bars[LENGTH_OF(shown)];
 
-    printf("| %s | %.0f |", trial->title, bare_ns);
-    for (enum way way = EMPTY_HOOK; way < WAYS; way++) {
-        if (!trial->ratios[way]) {
-            printf(" |");
-            continue;
-        }
-        trial->added_ns[way] = median(trial->ratios[way], bench->rounds) * calls_ns;
+    for (size_t i = 0; i < LENGTH_OF(shown); i++) {
+        const struct comparison *trial = &trials[shown[i].trial];
+        const enum way way = shown[i].way;
 
-        /* median() has sorted them. */
-        const double spread = trial->ratios[way][bench->rounds - 1 - bench->rounds / 4] -
-                              trial->ratios[way][bench->rounds / 4];
-
-        printf(" %.0f ± %.0f |", trial->added_ns[way], spread * calls_ns / 2);
+        bars[i] = (struct bar){trial->events ? trial->title : "Waiting for a CPU", way_name(way),
+                               estimate_of(trial->added[way], trial->rounds).value * calls_ns,
+                               way < PERF_BPF};
     }
-    if (trial->ratios[PERF_BPF] && trial->ring.cgroups[0] != trial->ring.cgroups[1])
-        printf(" %.2f", trial->added_ns[CGTALLY] / trial->added_ns[PERF_BPF]);
-    printf(" |\n");
+    chart_write(text(bench, "%s/switch-cost.svg", bench->folder), bars, LENGTH_OF(bars));
 }
 
-static void report(struct bench *bench, struct trial *trials, size_t count, double calls_ns)
+static void report(struct bench *bench, struct comparison *trials, double calls_ns)
 {
-    struct bar *bars = allocate(bench, count * WAYS, sizeof(*bars));
-    size_t bar_count = 0;
-
-    printf("\nAdded ns for each switch, ± half the spread of the middle half of the rounds:\n\n"
-           "| Work | Bare ns |");
-    for (enum way way = EMPTY_HOOK; way < WAYS; way++)
-        printf(" %s |", way_names[way]);
-    printf(" cgtally ÷ perf --bpf-counters |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|\n");
-    for (struct trial *trial = trials; trial < trials + count; trial++) {
-        print_trial(bench, trial, calls_ns);
-        for (enum way way = CGTALLY; trial->charted && way < WAYS; way++) {
-            if (trial->ratios[way] && way != CGTALLY_PERF_EVENT)
-                bars[bar_count++] = (struct bar){trial->title, way_names[way], trial->added_ns[way],
-                                                 way == CGTALLY};
-        }
-    }
-    chart_write(text(bench, "%s/switch-cost.svg", bench->folder), bars, bar_count);
+    printf("\nAdded ns for each switch, ± the standard error:\n");
+    comparisons_print(trials, DEFAULTS_BETWEEN, calls_ns);
+    comparisons_print(trials + DEFAULTS_BETWEEN, TRIALS - DEFAULTS_BETWEEN, calls_ns);
+    printf("\n| Work | Ratio | |\n|---|---|--:|\n");
+    print_ratio(&trials[FOUR_EVENTS], CGTALLY, PERF_BPF);
+    print_ratio(&trials[EIGHT_EVENTS], CGTALLY, PERF_BPF);
+    print_ratio(&trials[DEFAULTS_BETWEEN], CGTALLY_BLAME, RUNQLAT);
+    print_ratio(&trials[DEFAULTS_WITHIN], CGTALLY, EMPTY_HOOK);
+    write_chart(bench, trials, calls_ns);
 }
 
 void bench_switches(struct bench *bench)
 {
-    const struct ring pair = ring_in(bench, "pair/in/x", 2, 0);
-    const char *const one[] = {pair.cgroups[0], pair.cgroups[0]};
-    const char *deep = "deep/3/4/5/6/7/8/9/10/11/12/13/14/15/16/17/18/19/x";
-    struct trial trials[] = {
-        {"4 software events", FOUR, "pair", ALL_WAYS, .charted = true, .ring = pair},
-        {"8 software events", EIGHT, "pair", ALL_WAYS, .charted = true, .ring = pair},
-        {"3 software events and msr/tsc/", MSR, "pair", AND_PEER | 1U << PERF_CGROUP_EVENTS,
-         .charted = true, .ring = pair},
-        {"4 events, within one cgroup", FOUR, "pair", ALL_WAYS, .ring = {one, 2, 0}},
-        {"4 events, depth 2", FOUR, "shallow", OURS, .ring = ring_in(bench, "shallow", 2, 0)},
-        {"4 events, depth 20", FOUR, "deep", OURS, .ring = ring_in(bench, deep, 2, 0)},
-        {"4 events, 10 cgroups", FOUR, "few", OURS, FEW_CGROUPS,
-         .ring = ring_in(bench, "few/in/x", 2, 0)},
-        {"4 events, 10,000 cgroups", FOUR, "many", OURS, MANY_CGROUPS,
-         .ring = ring_in(bench, "many/in/x", 2, 0)},
-        {"8 events, 500 busy cgroups of 32 KiB each", EIGHT, "mix", AND_PEER | 1U << FLOOR,
-         .ring = ring_in(bench, "mix/in/x", MIX_CGROUPS, MIX_BYTES)},
+    const uint32_t ours = WAY(CGTALLY), with_peer = ours | WAY(PERF_BPF);
+    const uint32_t with_peers = with_peer | WAY(PERF_CGROUP_EVENTS);
+    const uint32_t floors = WAY(NOTHING) | WAY(EMPTY_HOOK);
+    const uint32_t waiting =
+        WAY(EMPTY_HOOK) | ours | WAY(CGTALLY_PER_PROCESS) | WAY(CGTALLY_BLAME) | WAY(RUNQLAT);
+    struct comparison trials[TRIALS] = {
+        [FOUR_EVENTS] = {"4 software events", FOUR, "pair",
+                         floors | with_peers | WAY(CGTALLY_PERF_EVENT)},
+        [EIGHT_EVENTS] = {"8 software events", EIGHT, "pair", with_peers},
+        [WITH_MSR] = {"3 software events and msr/tsc/", MSR, "pair", with_peer},
+        [FOUR_WITHIN] = {"4 events, within one cgroup", FOUR, "pair",
+                         WAY(EMPTY_HOOK) | with_peer | WAY(CGTALLY_PERF_EVENT)},
+        [MIX] = {"8 events, 500 busy cgroups of 32 KiB each", EIGHT, "mix", with_peer},
+        [DEEP] = {"4 events, depth 20", FOUR, "deep", ours},
+        [MANY] = {"4 events, 10,000 cgroups", FOUR, "many", ours, MANY_CGROUPS},
+        [DEFAULTS_BETWEEN] = {"Default metrics, between cgroups", NULL, "pair", waiting},
+        [DEFAULTS_WITHIN] = {"Default metrics, within one cgroup", NULL, "pair", waiting},
     };
+    const struct ring pair = ring_in(bench, "pair/in/x", 2, 0);
+    const struct ring one = {ARGV(pair.cgroups[0], pair.cgroups[0]), 2, 0};
+    const struct ring rings[TRIALS] = {
+        [FOUR_EVENTS] = pair,
+        [EIGHT_EVENTS] = pair,
+        [WITH_MSR] = pair,
+        [FOUR_WITHIN] = one,
+        [MIX] = ring_in(bench, "mix/in/x", MIX_CGROUPS, MIX_BYTES),
+        [DEEP] = ring_in(bench, "deep/3/4/5/6/7/8/9/10/11/12/13/14/15/16/17/18/19/x", 2, 0),
+        [MANY] = ring_in(bench, "many/in/x", 2, 0),
+        [DEFAULTS_BETWEEN] = pair,
+        [DEFAULTS_WITHIN] = one,
+    };
+    struct storm storm = {0};
 
-    cgroup_make_many(bench, "few", FEW_CGROUPS);
+    for (uint32_t i = 0; i < bench->rounds * TRIALS; i++) {
+        if (i % TRIALS != MANY)
+            run_round(bench, &trials[i % TRIALS], &rings[i % TRIALS], &storm);
+    }
+    /* Last, since so many cgroups slow down every tool's start. */
     cgroup_make_many(bench, "many", MANY_CGROUPS);
-    report(bench, trials, LENGTH_OF(trials), run_trials(bench, trials, LENGTH_OF(trials)));
+    for (uint32_t round = 0; round < bench->rounds; round++)
+        run_round(bench, &trials[MANY], &rings[MANY], &storm);
+    report(bench, trials, median(storm.calls_ns.items, storm.calls_ns.count));
+    array_free(&storm.calls_ns);
     cgroup_remove(cgroup_make(bench, ""));
 }

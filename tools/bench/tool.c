@@ -1,5 +1,6 @@
 /* Runs perf and cgtally, and takes their measure. */
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -67,52 +68,85 @@ struct usage tool_finish(struct tool *tool)
     };
 }
 
-struct tool tool_start_counting(struct bench *bench, const char *const *start, const char *events,
-                                const char *pattern)
+void tool_await(const struct tool *tool, const char *words)
 {
-    const char *const *rest = ARGV("-a", "-x,", "-o", text(bench, "%s/counts.csv", bench->folder),
-                                   "-e", events, "--", "cat");
-    const char *argv[ARGUMENT_LIMIT] = {0};
     struct buffer said = {0};
-    size_t count = 0;
-    char echo = 0;
 
-    while (*start)
-        argv[count++] = *start++;
-    if (pattern) {
-        argv[count++] = "--for-each-cgroup";
-        argv[count++] = pattern;
+    for (char byte; !strstr(buffer_text(&said), words);) {
+        if (read(tool->output, &byte, 1) != 1)
+            fail("a tool ended too early:\n%s", buffer_text(&said));
+        if (byte)
+            buffer_add_char(&said, byte);
     }
-    while (*rest)
-        argv[count++] = *rest++;
+    buffer_free(&said);
+}
+
+static const char **append(const char **at, const char *const *words)
+{
+    while (*words)
+        *at++ = *words++;
+    return at;
+}
+
+static struct tool start_stat(struct bench *bench, const char *const *start, const char *events,
+                              const char *pattern, const char *const *rest)
+{
+    const char *counts = text(bench, "%s/counts-%u.csv", bench->folder, bench->tools_started++);
+    const char *argv[ARGUMENT_LIMIT] = {0};
+    const char **at = append(argv, start);
+
+    at = append(at, ARGV("-a", "-x,", "-o", counts, "--for-each-cgroup", pattern));
+    append(events ? append(at, ARGV("-e", events)) : at, rest);
 
     struct tool tool = tool_start(bench, argv);
 
-    /* Both start the command only once they count, so its echo says that they do. */
-    if (write(tool.input, "\a", 1) != 1)
-        fail("cannot write to %s: %m", argv[0]);
-    while (echo != '\a') {
-        if (read(tool.output, &echo, 1) != 1)
-            fail("%s did not start to count:\n%s", argv[0], buffer_text(&said));
-        buffer_add_char(&said, echo);
-    }
-    buffer_free(&said);
+    tool.counts = counts;
     return tool;
 }
 
-double tool_count(struct bench *bench, const char *event, const char *cgroup_end)
+struct tool tool_start_counting(struct bench *bench, const char *const *start, const char *events,
+                                const char *pattern)
 {
-    const char *event_field = text(bench, ",%s,", event);
+    const struct tool tool = start_stat(bench, start, events, pattern, ARGV("--", "cat"));
+
+    /* Both start the command only once they count, so its echo says that they do. */
+    dprintf(tool.input, "\a");
+    tool_await(&tool, "\a");
+    return tool;
+}
+
+struct tool tool_start_disabled(struct bench *bench, const char *const *start, const char *events,
+                                const char *pattern)
+{
+    const struct tool tool =
+        start_stat(bench, start, events, pattern, ARGV("-D", "-1", "--control", "fd:0,1"));
+
+    tool_command(&tool, "ping");
+    return tool;
+}
+
+void tool_command(const struct tool *tool, const char *command)
+{
+    dprintf(tool->input, "%s\n", command);
+    tool_await(tool, "ack\n");
+}
+
+double tool_count(struct bench *bench, const struct tool *tool, const char *event,
+                  const char *cgroup_end)
+{
+    const char *event_field = event ? text(bench, ",%s,", event) : "";
     const char *cgroup_field = text(bench, "%s,", cgroup_end);
     struct buffer counts = {0};
     double count = 0;
 
-    if (file_read(&counts, COUNTS_LIMIT, "%s/counts.csv", bench->folder) < 0)
+    if (file_read(&counts, COUNTS_LIMIT, "%s", tool->counts) < 0)
         fail("cannot read the counts");
-    for (char *rest = counts.bytes, *line; count == 0 && (line = strsep(&rest, "\n"));) {
+    /* Under --per-process a cgroup's line starts with an empty field. */
+    for (char *rest = counts.bytes, *line; (line = strsep(&rest, "\n"));) {
         if (strstr(line, event_field) && strstr(line, cgroup_field))
-            count = strtod(line, NULL);
+            count = fmax(count, strtod(line + (*line == ','), NULL));
     }
     buffer_free(&counts);
+    unlink(tool->counts);
     return count;
 }
