@@ -16,10 +16,16 @@ run() {
     CGTALLY_TEST_FLAGS=${3:-} "/build/tests/$1-tests" --jobs 1 --filter "@($2)/*" || failed=1
 }
 
-[ "$CGTALLY_GUEST" = wide ] || run live 'counting|counting_bpf' '--source bpf'
+case $CGTALLY_GUEST in
+wide | pmu) ;;
+*) run live 'counting|counting_bpf' '--source bpf' ;;
+esac
 case $(uname -m)-$CGTALLY_GUEST in
 aarch64-*)
     run guest hardware '--source bpf'
+    ;;
+*-pmu)
+    run guest 'estimates|scarcity|server_pmu'
     ;;
 *-controllers)
     run live counting '--source read'

@@ -128,16 +128,18 @@ static void assert_all_in(const struct attempts *some, const struct attempts *ot
     }
 }
 
-static void compare(const char *perf, const char *machine, const char *text)
+static void compare(const char *perf, bool counts_guests, const char *machine, const char *text)
 {
     ask_ourselves(text);
     ask_perf(perf, machine, text);
     assert_all_in(&ours, &theirs, "cgtally", text);
     assert_all_in(&theirs, &ours, perf, text);
     /* Only the first attempt is sure to precede perf's fallbacks. */
-    for (size_t i = 0; i < LENGTH_OF(flag_fields); i++)
-        cr_assert_eq(ours.items[0].flags[i], theirs.items[0].flags[i], "%s differs for %s",
-                     flag_fields[i], text);
+    for (size_t i = 0; i < LENGTH_OF(flag_fields); i++) {
+        if (counts_guests || strcmp(flag_fields[i], "exclude_guest") != 0)
+            cr_assert_eq(ours.items[0].flags[i], theirs.items[0].flags[i], "%s differs for %s",
+                         flag_fields[i], text);
+    }
 }
 
 static size_t below(size_t limit)
@@ -262,10 +264,15 @@ static void compare_generated(const char *perf)
 
     require_root();
     require(run_shell("%s --version", perf)->status == 0, "%s does not run", perf);
+
+    /* Older releases leave guests out by default. */
+    const bool counts_guests =
+        strverscmp(run_program(perf, "--version")->out, "perf version 6.13") >= 0;
+
     for (size_t m = 0; m < LENGTH_OF(machines); m++) {
         event_fixture_open(&fixture, machines[m], NULL);
         for (size_t i = 0; i < TEXTS_PER_MACHINE; i++)
-            compare(perf, machines[m], random_text());
+            compare(perf, counts_guests, machines[m], random_text());
         event_fixture_close(&fixture);
     }
 }

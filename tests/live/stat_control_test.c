@@ -35,6 +35,22 @@ Test(stat_control, what_was_never_enabled_is_not_counted)
     cr_assert_str_eq(json_text(json_row(rows, "event", "cpu-clock"), "status"), "ok");
 }
 
+/* "/" is the whole machine, idle time included, so it uses every CPU. */
+Test(stat_control, a_metric_is_scaled_for_the_time_when_an_input_was_disabled)
+{
+    struct stat_run *run = stat_begin("-M", "cpus_used", "-G", "/");
+    const double cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
+
+    sleep_ms(1000);
+    stat_send(run, "disable cpu-clock");
+    sleep_ms(1500);
+
+    struct json_object *used = json_row(stat_end(run), "metric", "cpus_used");
+
+    cr_assert_str_eq(json_text(used, "status"), "scaled");
+    assert_between(json_number(used, "value"), 0.7 * cpus, 1.3 * cpus);
+}
+
 Test(stat_control, switching_ends_an_interval_at_once)
 {
     struct stat_run *run = stat_begin("-ae", "cs", "-I", "1h");

@@ -4,6 +4,7 @@
  *   join DIR             move into a cgroup
  *   join-thread DIR      move only this thread, into a threaded cgroup
  *   pin CPU
+ *   nice N
  *   faults N             N page faults
  *   calls N              N of syscalls:sys_enter_getsid, which nothing else here causes
  *   sleeps N             N context switches, each a sleep of 1 ms
@@ -40,6 +41,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -100,6 +102,11 @@ static void pin(char **args)
     CPU_ZERO(&only);
     CPU_SET(number(args[0]), &only);
     check(sched_setaffinity(0, sizeof(only), &only) == 0, "pin");
+}
+
+static void set_nice(char **args)
+{
+    check(setpriority(PRIO_PROCESS, 0, (int)number(args[0])) == 0, "nice");
 }
 
 static void faults(char **args)
@@ -336,6 +343,7 @@ static const struct step {
     {"join", 1, join},
     {"join-thread", 1, join_thread},
     {"pin", 1, pin},
+    {"nice", 1, set_nice},
     {"faults", 1, faults},
     {"calls", 1, calls},
     {"sleeps", 1, sleeps},

@@ -21,6 +21,9 @@ static const char *write_tables(void)
     scratch_write("tables/x86/model/events.json",
                   "[{\"EventName\": \"CLK.THREAD\", \"EventCode\": \"0x3c\"},"
                   " {\"EventName\": \"CLK.THREAD_P\", \"EventCode\": \"0x3c\"},"
+                  " {\"EventName\": \"FIRST\", \"EventCode\": \"0xe1\", \"Counter\": \"0\"},"
+                  " {\"EventName\": \"EITHER\", \"EventCode\": \"0xe2\", \"Counter\": \"0,1\"},"
+                  " {\"EventName\": \"SECOND\", \"EventCode\": \"0xe3\", \"Counter\": \"1\"},"
                   " {\"EventName\": \"INST.ANY\", \"EventCode\": \"0xc0\"}]");
     return scratch_path("tables");
 }
@@ -46,6 +49,7 @@ static int make(const struct plan_case *wish, const struct plan **out, struct er
         .wants_bpf = wish->wants_bpf,
         .wants_read = wish->wants_read,
         .metric_no_group = wish->no_group,
+        .try_group = wish->try_group,
     };
     int result;
 

@@ -12,14 +12,16 @@ struct plan_case {
     const char *cpus;
     enum count_target target;
     bool watchdog, no_merge, hybrid_merge, wants_bpf, wants_read, no_group;
+    group_trial *try_group; /* stands in for the machine's PMUs */
     /* Makes it a recorded plan. */
     const struct plan *recorded;
     const bool *counted;
 };
 
 /*
- * The vendor table of every x86 mock has three events: clk.thread and clk.thread_p, which both
- * encode as cycles does, and inst.any. Plans last until the test ends.
+ * The vendor table of every Intel mock has clk.thread and clk.thread_p, which both encode as cycles
+ * does; inst.any; and first, second and either, which need counters 0, 1 and one of the two. Plans
+ * last until the test ends.
  */
 #define plan_for(...)     plan_case_make(&(struct plan_case){.machine = __VA_ARGS__})
 #define plan_refusal(...) plan_case_refuse(&(struct plan_case){.machine = __VA_ARGS__})

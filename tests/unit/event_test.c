@@ -121,6 +121,7 @@ Test(event, companion_files_describe_an_event)
     cr_assert_eq(event->instances[1].traits.scope, SCOPE_HOST);
     cr_assert_str_eq(cpus_text(&event->instances[1].cpus), "0,2");
     cr_assert_eq(parse("msr/cpu_thermal_margin/")->instances[0].traits.kind, KIND_GAUGE);
+    cr_assert_eq(parse("msr/cpu_thermal_margin/")->instances[0].traits.scope, SCOPE_HOST);
     cr_assert_eq(parse("msr/tsc/")->instances[0].traits.scope, SCOPE_CPU);
     cr_assert_str_eq(cpus_text(&parse("cstate_core/c1-residency/")->instances[0].cpus), "0-3");
     cr_assert_str_eq(cpus_text(&parse("cstate_core/c6-residency/")->instances[0].cpus), "0,2");
@@ -199,11 +200,12 @@ Test(event, hybrid_machines_count_on_each_kind_of_core)
 Test(event, modifiers_set_perfs_exclude_bits)
 {
     use("virtual");
-    cr_assert_eq(excludes("cs"), EXCLUDE_GUEST);
-    cr_assert_eq(excludes("cs:u"), EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR | EXCLUDE_GUEST);
+    cr_assert_eq(excludes("cs"), 0);
+    cr_assert_eq(excludes("cs:H"), EXCLUDE_GUEST);
+    cr_assert_eq(excludes("cs:u"), EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR);
     cr_assert_eq(excludes("cs:k"), EXCLUDE_USER | EXCLUDE_HYPERVISOR);
     cr_assert_eq(excludes("cs:GI"), EXCLUDE_HOST | EXCLUDE_IDLE);
-    cr_assert_eq(excludes("{cs:k}:u"), EXCLUDE_HYPERVISOR | EXCLUDE_GUEST);
+    cr_assert_eq(excludes("{cs:k}:u"), EXCLUDE_HYPERVISOR);
     cr_assert_eq(excludes("{user_time}:u"), 0);
     cr_assert_eq(parse("{cycles:p}:pp")->precise, 3);
     cr_assert_eq(parse("cycles:P")->precise, PRECISE_HIGHEST);

@@ -12,7 +12,7 @@ enum {
     COUNTERS,
 };
 
-static const struct counter counters[COUNTERS] = {
+static struct counter counters[COUNTERS] = {
     [CLOCK] = {.key = {"software", PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_CPU_CLOCK}}},
     [FAULTS] = {.key = {"software", PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_PAGE_FAULTS}}},
     [TSC] = {.key = {"msr", .type = 11}},
@@ -67,6 +67,21 @@ Test(read_method, without_the_helper_for_times_a_slice_gets_its_cpus_ratio)
     cr_assert_eq(config.timed_events, 0);
     cr_assert(cycles.count == 22 && cycles.enabled == 1000 && cycles.running == 250);
     cr_assert_eq(entry_reading(&layouts[FAULTS], &layouts[FAULTS], entry, &cpu).running, 1000);
+}
+
+Test(read_method, without_that_helper_a_group_that_takes_turns_gets_a_clock)
+{
+    counters[CYCLES].takes_turns = counters[INSTRUCTIONS].takes_turns = true;
+
+    const struct tally_config config = assign((struct read_abilities){true, false});
+    const uint64_t entry[] = {0, 0, 1000, 11, 12, 21, 22, 997, 23};
+    const struct reading rotating = {.enabled = 8000, .running = 2000}, steady = {0, 8000, 8000, 0};
+    const struct counter_layout *member = &layouts[INSTRUCTIONS], *leader = &layouts[CYCLES];
+
+    cr_assert(config.helper_events == 4 && config.entry_words == LENGTH_OF(entry));
+    cr_assert_eq(entry_reading(member, leader, entry, &rotating).count, 23);
+    cr_assert_eq(entry_reading(member, leader, entry, &rotating).running, 997);
+    cr_assert_eq(entry_reading(member, leader, entry, &steady).running, 1000);
 }
 
 Test(read_method, the_general_way_takes_no_short_cut)

@@ -51,15 +51,17 @@ Test(table, is_a_tree_with_the_busiest_first)
     cr_assert_str_eq(rig_print(rig, .columns = 80),
                      "Counted for 1.000 s: 1 CPU, by cgroup\n"
                      "\n"
-                     "cgroup                r1      r2\n"
-                     "/ (with idle)     ~10.3M  ~10.2M\n"
-                     "├─system.slice     1.24M   1.24M\n"
-                     "│ ├─web (nginx)    1.23M   1.23M\n"
-                     "│ └─cron.service     950     950\n"
-                     "├─batch           ~40.0k     n/c\n"
-                     "└─(idle)           9.00M   9.00M\n"
+                     "cgroup                 r1      r2\n"
+                     "/ (with idle)      ~10.3M  ~10.2M\n"
+                     "├─system.slice      1.24M   1.24M\n"
+                     "│ ├─web (nginx)     1.23M   1.23M\n"
+                     "│ └─cron.service      950     950\n"
+                     "├─batch           ~~40.0k     n/c\n"
+                     "└─(idle)            9.00M   9.00M\n"
                      "\n"
                      "~ estimated: counted for only part of the time, 25% at the least\n"
+                     "~~ rough: the estimate rests on very little; count for longer, or "
+                     "fewer events\n"
                      "n/c not counted: r2 was never scheduled on a counter\n");
 }
 

@@ -8,6 +8,7 @@
 
 #include <poll.h>
 
+#include "api/contention.h"
 #include "api/session.h"
 #include "record/recording.h"
 
@@ -29,7 +30,9 @@ struct feed {
 
     const struct feed_kind *kind;
     struct recorded_feed *recorded;
-    pid_t child; /* the collector points here */
+    struct contention contention;
+    bool switched_singly; /* some event has been enabled or disabled by its name */
+    pid_t child;          /* the collector points here */
 };
 
 /*

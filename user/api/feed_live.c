@@ -36,6 +36,8 @@ static int open_collector(struct feed *feed, struct error *err)
         .estimate_overhead = options->estimate_overhead,
     };
 
+    if (!contention_init(&feed->contention, plan))
+        return error_no_memory(err);
     return collector_open(&feed->collector, &collector, err);
 }
 
@@ -43,6 +45,7 @@ static void detach(struct feed *feed)
 {
     collector_close(feed->collector);
     feed->collector = NULL;
+    contention_free(&feed->contention);
 }
 
 static int attach(struct feed *feed, struct error *err)
@@ -69,11 +72,6 @@ static int attach(struct feed *feed, struct error *err)
     return tree ? selection_check(session->selection, tree, err) : 0;
 }
 
-static int enable(struct feed *feed, uint32_t counter, bool enabled, struct error *err)
-{
-    return collector_enable(feed->collector, counter, enabled, err);
-}
-
 static int descriptor(const struct feed *feed)
 {
     return collector_fd(feed->collector);
@@ -84,9 +82,26 @@ static int next(struct feed *feed, struct error *err)
     const struct snapshot *snapshot;
     int result = collector_take(feed->collector, &snapshot, err);
 
-    if (result == 0)
-        result = feed->sink.add(feed->sink.context, snapshot, err);
+    if (result < 0)
+        return result;
+    contention_watch(&feed->contention, feed->session.plan, snapshot, feed->session.options.log);
+    result = feed->sink.add(feed->sink.context, snapshot, err);
     return result < 0 ? result : 1;
+}
+
+/* Where counters differ, a snapshot ends at the switch, so that each is on for all of it or none.
+ */
+static int enable(struct feed *feed, uint32_t counter, bool enabled, struct error *err)
+{
+    feed->switched_singly |= counter != ALL_COUNTERS;
+
+    int result = feed->switched_singly && enabled ? next(feed, err) : 0;
+
+    if (result >= 0)
+        result = collector_enable(feed->collector, counter, enabled, err);
+    if (result >= 0 && feed->switched_singly && !enabled)
+        result = next(feed, err);
+    return result < 0 ? result : 0;
 }
 
 static int service(struct feed *feed, struct error *err)

@@ -5,6 +5,7 @@
 #include "event/cadvisor.h"
 #include "machine/machine.h"
 #include "metric/catalog.h"
+#include "probe/probe.h"
 #include "tables/tables.h"
 
 static enum aggregation aggregation_of(const struct session_options *options)
@@ -188,6 +189,7 @@ int session_plan_for(struct session *session, enum count_target target,
 
     const char **events = list_with(&options->events, session->cadvisor_events.bytes);
     const char **metrics = list_with(&options->metrics, METRIC_GROUP_FORMULAS);
+    struct trial_state trials = {.online = &session->machine->online};
     const struct plan_request request = {
         .machine = session->machine,
         .tables = session->tables,
@@ -212,6 +214,8 @@ int session_plan_for(struct session *session, enum count_target target,
         .more_defaults = options->more_defaults,
         .wants_read = options->source == SOURCE_WISH_READ,
         .metric_no_group = options->metric_no_group,
+        .try_group = options->sysfs ? NULL : trial_try_group,
+        .try_context = &trials,
     };
 
     if (!events || !metrics)

@@ -5,7 +5,8 @@
  *   session_plan       counters and metric bindings
  *   session_select     which cgroups are shown
  *
- * It opens no counter and never prints. Whatever a step returns, session_end() releases everything.
+ * It keeps no counter open and never prints. Whatever a step returns, session_end() releases
+ * everything.
  */
 #pragma once
 

@@ -52,13 +52,21 @@ int perf_open(const struct perf_event_attr *attr, struct perf_target target, int
     return open_with_config3(attr, 0, target, group_fd);
 }
 
+/* No driver moves a gauge to another CPU, so it comes and goes with its own. */
+static bool counter_suits(const struct counter *counter, enum perf_target_kind kind)
+{
+    if (!counter_is_uncore(counter))
+        return kind != PERF_TARGET_UNCORE;
+    return kind == (counter->traits.kind == KIND_GAUGE ? PERF_TARGET_CPU : PERF_TARGET_UNCORE);
+}
+
 bool counter_belongs_at(const struct source_context *context, enum counter_source source,
                         uint32_t counter, struct perf_target target)
 {
     const struct counter *planned = &context->options->counters[counter];
 
     if (!source_counts(context, source, counter) || context->setups[counter].without_event ||
-        counter_is_uncore(planned) != (target.kind == PERF_TARGET_UNCORE))
+        !counter_suits(planned, target.kind))
         return false;
     if (target.kind == PERF_TARGET_THREAD)
         return true;
@@ -153,9 +161,9 @@ static bool relax(struct counter_setup *setup, const struct counter *planned,
         attr->precise_ip = (attr->precise_ip - 1U) & 3U;
         return true;
     }
-    /* It is only perf's default, and PMUs such as msr take no exclude bit at all. */
-    if (attr->exclude_guest) {
-        attr->exclude_guest = 0;
+    /* Apple's driver cannot count guests, and wants that said. */
+    if (result == -EOPNOTSUPP && !attr->exclude_guest && !attr->exclude_host) {
+        attr->exclude_guest = 1;
         return true;
     }
     return false;
@@ -169,6 +177,10 @@ static int open_relaxing(struct source_context *context, uint32_t counter,
 
     while (fd < 0 && relax(&trial, &context->options->counters[counter], target, fd))
         fd = open_as(context, counter, trial.attr, target, group_fd);
+    if (fd >= 0 && trial.attr.exclude_guest != context->setups[counter].attr.exclude_guest)
+        log_printf(context->options->log, LOG_LEVEL_DEBUG,
+                   "%s leaves guests out, as its PMU demands",
+                   context->options->counters[counter].name);
     if (fd >= 0)
         context->setups[counter] = trial;
     /* If it cannot be had at user level either, the cause is the privilege. */

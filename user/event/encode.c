@@ -19,6 +19,7 @@ enum {
 struct definition {
     struct pmu_event event; /* `terms` is NULL if neither has it */
     const char *table_name;
+    uint32_t counter_mask;
 };
 
 struct draft {
@@ -49,7 +50,7 @@ static int find_definition(struct event_resolver *resolver, const struct pmu *pm
     int result = pmu_find_event(pmu, name, &listed, resolver->err);
 
     *found =
-        (struct definition){listed ? *listed : (struct pmu_event){.unit = "", .scale = 1}, NULL};
+        (struct definition){listed ? *listed : (struct pmu_event){.unit = "", .scale = 1}, NULL, 0};
     /* Tables refine the events of cores and uncore units; msr/tsc/ is not worth reading them. */
     if (result == 0 && tables && ask_tables && !(listed && pmu->kind == PMU_OTHER))
         result = tables_find_event(tables, name, &entry, resolver->err);
@@ -58,6 +59,7 @@ static int find_definition(struct event_resolver *resolver, const struct pmu *pm
     if (result < 0 || !entry)
         return result;
     found->table_name = entry->name;
+    found->counter_mask = entry->counter_mask;
     found->event.terms = entry->terms;
     found->event.per_package = entry->per_package;
     if (entry->scale != 0) {
@@ -98,6 +100,7 @@ static int add_definition(struct event_resolver *resolver, struct draft *draft,
     }
     draft->out->origin = found->table_name ? EVENT_FROM_TABLE : EVENT_FROM_SYSFS;
     draft->out->table_name = found->table_name;
+    instance->counter_mask = found->counter_mask;
     draft->per_package |= found->event.per_package;
     if (found->event.gauge)
         instance->traits.kind = KIND_GAUGE;
@@ -229,7 +232,9 @@ static int describe_instance(struct event_resolver *resolver, const struct draft
     struct counter_key *key = &instance->key;
 
     instance->cpus = pmu ? pmu->cpus : machine->possible;
-    if (draft->per_package || (pmu && pmu->kind == PMU_UNCORE))
+    /* A gauge, such as a temperature, has no differences that could be charged to anyone. */
+    if (draft->per_package || (pmu && pmu->kind == PMU_UNCORE) ||
+        instance->traits.kind == KIND_GAUGE)
         instance->traits.scope = SCOPE_HOST;
     instance->hybrid = pmu && pmu->kind == PMU_CORE && machine_core_pmu_count(machine) > 1;
     if (instance->hybrid && draft->out->origin == EVENT_FROM_LEGACY && key->type != pmu->type)

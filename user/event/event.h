@@ -39,10 +39,11 @@ struct event_instance {
     double scale;
     struct cpu_set cpus; /* offline ones too; one for each die if the event is per package */
     struct counter_traits traits;
-    bool hybrid;      /* its PMU serves only one kind of core */
-    bool confined;    /* a cpu= term narrowed `cpus` */
-    bool slots;       /* Intel's slots event, which has to lead those that... */
-    bool needs_slots; /* ...are its topdown fractions */
+    uint32_t counter_mask; /* the generic counters that can count it; 0 if no table says */
+    bool hybrid;           /* its PMU serves only one kind of core */
+    bool confined;         /* a cpu= term narrowed `cpus` */
+    bool slots;            /* Intel's slots event, which has to lead those that... */
+    bool needs_slots;      /* ...are its topdown fractions */
 };
 
 struct event {

@@ -8,11 +8,7 @@
 enum {
     PRECISE_LIMIT = 3,
     EXCLUDE_LEVELS = EXCLUDE_USER | EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR,
-};
-
-struct exclusion {
-    uint32_t bits;
-    bool names_side; /* G or H was given */
+    EXCLUDE_SIDES = EXCLUDE_GUEST | EXCLUDE_HOST,
 };
 
 bool modifiers_are_known(const char *letters, size_t length)
@@ -54,7 +50,7 @@ int modifiers_read(struct modifiers *modifiers, const char **at, bool of_group, 
 }
 
 /* The first letter of a kind shuts out the rest of its kind; later ones let more in. */
-static void exclude_by(struct exclusion *exclusion, const struct modifiers *modifiers)
+static uint32_t exclude_by(uint32_t bits, const struct modifiers *modifiers)
 {
     const uint32_t levels = (has(modifiers, 'u') ? EXCLUDE_USER : 0U) |
                             (has(modifiers, 'k') ? EXCLUDE_KERNEL : 0U) |
@@ -62,30 +58,26 @@ static void exclude_by(struct exclusion *exclusion, const struct modifiers *modi
     const uint32_t sides =
         (has(modifiers, 'G') ? EXCLUDE_GUEST : 0U) | (has(modifiers, 'H') ? EXCLUDE_HOST : 0U);
 
-    if (levels && !(exclusion->bits & EXCLUDE_LEVELS))
-        exclusion->bits |= EXCLUDE_LEVELS;
-    if (has(modifiers, 'p') || (has(modifiers, 'u') && !exclusion->names_side))
-        exclusion->bits |= EXCLUDE_GUEST;
-    if (sides && !exclusion->names_side) {
-        exclusion->bits |= EXCLUDE_GUEST | EXCLUDE_HOST;
-        exclusion->names_side = true;
-    }
+    if (levels && !(bits & EXCLUDE_LEVELS))
+        bits |= EXCLUDE_LEVELS;
+    if (sides && !(bits & EXCLUDE_SIDES))
+        bits |= EXCLUDE_SIDES;
     if (has(modifiers, 'I'))
-        exclusion->bits |= EXCLUDE_IDLE;
-    exclusion->bits &= ~(levels | sides);
+        bits |= EXCLUDE_IDLE;
+    return bits & ~(levels | sides);
 }
 
 int modifiers_apply(struct event *event, const struct modifiers *own, const struct modifiers *group,
                     struct error *err)
 {
     const struct modifiers *const layers[] = {own, group};
-    struct exclusion exclusion = {.bits = own->length > 0 ? 0 : EXCLUDE_GUEST};
+    uint32_t exclude = 0;
     size_t precise = 0;
 
     for (size_t i = 0; i < LENGTH_OF(layers); i++) {
         const struct modifiers *layer = layers[i];
 
-        exclude_by(&exclusion, layer);
+        exclude = exclude_by(exclude, layer);
         for (size_t letter = 0; letter < layer->length; letter++)
             precise += layer->letters[letter] == 'p';
         event->pinned |= has(layer, 'D');
@@ -99,6 +91,6 @@ int modifiers_apply(struct event *event, const struct modifiers *own, const stru
         return error_input(err, "the highest precise level is ppp");
     event->precise = has(own, 'P') || has(group, 'P') ? PRECISE_HIGHEST : (uint8_t)precise;
     for (size_t i = 0; event->origin != EVENT_FROM_TOOL && i < event->instance_count; i++)
-        event->instances[i].key.exclude = exclusion.bits;
+        event->instances[i].key.exclude = exclude;
     return 0;
 }

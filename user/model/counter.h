@@ -1,6 +1,7 @@
 /* One distinct counter of a plan: all that is needed to open it, and to store it in a recording. */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -40,12 +41,22 @@ struct counter {
     bool hybrid;      /* its PMU serves only one kind of core */
     struct counter_traits traits;
     const char *filter; /* of a tracepoint, or NULL; a recording has only its hash, in the key */
+    /* These two serve planning and opening, and are not recorded. */
+    uint32_t counter_mask; /* the generic counters that can count it; 0 if no table says */
+    bool takes_turns;      /* it is not sure to run all the time */
 };
 
 /* Whether it is counted on each of its CPUs, and so has enabled and running times of its own. */
 static inline bool counter_is_per_cpu(const struct counter *counter)
 {
     return counter->traits.scope == SCOPE_CPU || counter->traits.scope == SCOPE_HOST;
+}
+
+/* Whether it may have to share a PMU's counters. */
+static inline bool counter_is_hardware(const struct counter *counter)
+{
+    return counter_is_per_cpu(counter) && counter->key.type != PERF_TYPE_SOFTWARE &&
+           counter->key.type != PERF_TYPE_TRACEPOINT;
 }
 
 static inline bool counter_is_uncore(const struct counter *counter)

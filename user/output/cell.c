@@ -89,7 +89,7 @@ struct cell_text cell_brief(const struct view_column *column, const struct view_
     if (value->shared)
         *at++ = '?';
     if (value->status == VALUE_SCALED)
-        *at++ = '~';
+        at = stpcpy(at, value_is_rough(value) ? "~~" : "~");
     if (is_percentage(column) && fabs(value->number) < 999.95)
         at = number_put_fixed(at, value->number, 1);
     else

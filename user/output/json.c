@@ -207,6 +207,8 @@ static void put_outcome(struct json_writer *json, const struct line_parts *parts
     else
         put_number(json, "value", text, number_put_short(text, value->number));
     json_put_string(json, "status", value_status_name(value->status));
+    if (value_is_rough(value))
+        json_put_bool(json, "rough", true);
     if (value->incomplete)
         json_put_bool(json, "incomplete", true);
     if (value->shared)

@@ -60,6 +60,8 @@ static void set_remark(struct list *list, const struct view_column *column,
     }
     if (value->incomplete)
         buffer_add_text(next_remark(remark), "incomplete");
+    if (value_is_rough(value))
+        buffer_add_text(next_remark(remark), "a rough estimate");
     if (value->shared)
         buffer_add_text(next_remark(remark), "shared a time slice");
     if (value->out_of_range)

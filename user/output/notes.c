@@ -24,6 +24,7 @@ void notes_take(struct notes *notes, const struct view_column *column,
         if (!notes->scaled || share < notes->least_running)
             notes->least_running = share;
         notes->scaled = true;
+        notes->rough |= value_is_rough(value);
     }
     notes->incomplete |= value->incomplete;
     notes->shared |= value->shared;
@@ -43,6 +44,9 @@ void notes_add_marks(struct buffer *out, const struct notes *notes)
     if (notes->scaled)
         buffer_printf(out, "~ estimated: counted for only part of the time, %.3g%% at the least\n",
                       100 * notes->least_running);
+    if (notes->rough)
+        buffer_add_text(out, "~~ rough: the estimate rests on very little; count for longer, or "
+                             "fewer events\n");
     if (notes->incomplete)
         buffer_add_text(out,
                         "! incomplete: a part could not be read, so the true count is higher\n");

@@ -6,11 +6,6 @@
 #include <string.h>
 
 enum {
-    FIXED_INSTRUCTIONS = 1 << 0,
-    FIXED_CYCLES = 1 << 1,
-    FIXED_REFERENCE = 1 << 2,
-    FIXED_SLOTS = 1 << 3,
-
     INTEL_INSTRUCTIONS = 0x00c0,
     INTEL_CYCLES = 0x003c,
     INTEL_PRECISE_INSTRUCTIONS = 0x0100,
@@ -19,11 +14,14 @@ enum {
     INTEL_FIRST_FRACTION = 0x8000,
     INTEL_LAST_FRACTION = 0x8700,
     INTEL_UNCORE_FIXED = 0xff,
-    INTEL_LOW_COUNTERS = 4,
+    INTEL_LOW_COUNTERS = 0xf,
     ARM_CYCLES = 0x11,
 };
 
 #define ALWAYS_RUNNING UINT32_MAX
+
+#define AMD_EVENT_BITS UINT64_C(0xf000000ff)
+#define AMD_PAIR_EVENT 0x003
 
 /* For when no table says. The first row that matches counts; each has the least of its kind. */
 static const struct {
@@ -50,6 +48,12 @@ static uint32_t known_size(const struct machine *machine, const struct pmu *pmu)
     return 0;
 }
 
+static bool is_zen(const char *cpuid)
+{
+    return fnmatch("AuthenticAMD-2[3-9]-*", cpuid, 0) == 0 ||
+           fnmatch("HygonGenuine-*", cpuid, 0) == 0;
+}
+
 static int describe_core(const struct machine *machine, const struct pmu *pmu,
                          struct capacity *capacity, struct error *err)
 {
@@ -67,27 +71,32 @@ static int describe_core(const struct machine *machine, const struct pmu *pmu,
         capacity->generic = 8;
         capacity->has_low_counters = true;
     }
-    capacity->watchdog = machine->constants.nmi_watchdog != 0;
+    capacity->has_pairs = is_zen(machine->cpuid);
+    if (machine->constants.nmi_watchdog && capacity->fixed == FIXED_NONE)
+        capacity->idle.generic = 1;
+    else if (machine->constants.nmi_watchdog)
+        capacity->idle.fixed = FIXED_CYCLES;
     return result;
 }
 
-static int describe(const struct capacities *capacities, const struct pmu *pmu,
+static int describe(const struct plan_request *request, const struct pmu *pmu,
                     struct capacity *capacity, struct error *err)
 {
     uint32_t listed = 0;
     int result = 0;
 
-    *capacity =
-        (struct capacity){.pmu = pmu->name, .generic = known_size(capacities->machine, pmu)};
+    *capacity = (struct capacity){.pmu = pmu->name, .generic = known_size(request->machine, pmu)};
     capacity->unlimited = pmu->kind == PMU_OTHER || capacity->generic == ALWAYS_RUNNING;
     if (capacity->unlimited)
         return 0;
     if (pmu->kind == PMU_CORE)
-        result = describe_core(capacities->machine, pmu, capacity, err);
-    if (result == 0 && capacities->tables)
-        result = tables_counter_count(capacities->tables, pmu, &listed, err);
+        result = describe_core(request->machine, pmu, capacity, err);
+    if (result == 0 && request->tables)
+        result = tables_counter_count(request->tables, pmu, &listed, err);
     if (listed > 0)
         capacity->generic = listed;
+    if (result == 0 && request->try_group && capacity->generic <= MASKED_COUNTERS)
+        capacity_measure(capacity, request, pmu);
     return result;
 }
 
@@ -101,14 +110,14 @@ int capacities_find(struct capacities *capacities, const char *name, struct capa
         }
     }
 
-    const struct pmu *pmu = machine_find_pmu(capacities->machine, name);
+    const struct pmu *pmu = machine_find_pmu(capacities->request->machine, name);
 
     if (!pmu) {
         *out = (struct capacity){.pmu = "", .unlimited = true};
         return 0;
     }
 
-    const int result = describe(capacities, pmu, out, err);
+    const int result = describe(capacities->request, pmu, out, err);
 
     if (result < 0)
         return result;
@@ -155,7 +164,7 @@ static bool is_fraction(const struct capacity *capacity, const struct counter_ke
            config >= INTEL_FIRST_FRACTION && config <= INTEL_LAST_FRACTION;
 }
 
-/* A rule of thumb by event code. Where it is too lax, the kernel refuses and the group is split. */
+/* For events of no table. Where it is too lax, the kernel refuses and the group is split. */
 static bool needs_low_counter(const struct counter_key *key)
 {
     const uint64_t code = key->config[0] & 0xff;
@@ -165,17 +174,46 @@ static bool needs_low_counter(const struct counter_key *key)
     return (code < 0x90 && code != 0x2e && code != 0x3c) || (code >= 0xd0 && code <= 0xdf);
 }
 
-struct load load_of_idle(const struct capacity *capacity)
+/* The counters that an event can use, or 0 if that is all of them. */
+static uint32_t constraint_of(const struct capacity *capacity, const struct counter_key *key,
+                              uint32_t mask)
 {
-    if (!capacity->watchdog)
-        return (struct load){0};
-    return capacity->fixed == FIXED_NONE ? (struct load){.generic = 1}
-                                         : (struct load){.fixed = FIXED_CYCLES};
+    const uint32_t all = capacity->generic > 0 && capacity->generic < MASKED_COUNTERS
+                             ? (UINT32_C(1) << capacity->generic) - 1
+                             : UINT32_MAX;
+
+    if (mask == 0 && capacity->has_low_counters && needs_low_counter(key))
+        mask = INTEL_LOW_COUNTERS;
+    return (mask & all) == all ? 0 : mask & all;
 }
 
-void load_add(struct load *load, const struct capacity *capacity, const struct counter_key *key)
+/* Gives an event one of its counters, and moves earlier ones to others of theirs if need be. */
+static bool assign_counter(struct load *load, uint32_t mask, uint32_t *tried)
+{
+    for (uint32_t i = 0; i < MASKED_COUNTERS; i++) {
+        if (!(mask & ~*tried & UINT32_C(1) << i))
+            continue;
+        *tried |= UINT32_C(1) << i;
+        if (!load->holders[i] || assign_counter(load, load->holders[i], tried)) {
+            load->holders[i] = mask;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool takes_pair(const struct capacity *capacity, const struct counter_key *key)
+{
+    return capacity->has_pairs && is_raw(key, key->config[0]) &&
+           (key->config[0] & AMD_EVENT_BITS) == AMD_PAIR_EVENT;
+}
+
+void load_add(struct load *load, const struct capacity *capacity, const struct counter_key *key,
+              uint32_t mask)
 {
     const uint32_t fixed = fixed_counter(capacity, key);
+    const uint32_t constraint = constraint_of(capacity, key, mask);
+    uint32_t tried = 0;
 
     if (is_fraction(capacity, key))
         return;
@@ -184,15 +222,25 @@ void load_add(struct load *load, const struct capacity *capacity, const struct c
     } else if (fixed & (FIXED_REFERENCE | FIXED_SLOTS)) {
         load->impossible = true;
     } else {
-        load->generic++;
-        load->low += capacity->has_low_counters && needs_low_counter(key);
+        load->generic += takes_pair(capacity, key) ? 2 : 1;
+        load->impossible |= constraint && !assign_counter(load, constraint, &tried);
     }
 }
 
 bool load_fits(const struct load *load, const struct capacity *capacity)
 {
-    return !load->impossible && load->low <= INTEL_LOW_COUNTERS &&
-           (capacity->generic == 0 || load->generic <= capacity->generic);
+    return !load->impossible && (capacity->generic == 0 || load->generic <= capacity->generic);
+}
+
+bool capacity_holds(const struct capacity *capacity, const struct counter *counters, uint32_t count)
+{
+    struct load load = capacity->idle;
+
+    for (const struct counter *counter = counters; counter < counters + count; counter++) {
+        if (strcmp(counter->key.pmu, capacity->pmu) == 0)
+            load_add(&load, capacity, &counter->key, counter->counter_mask);
+    }
+    return load_fits(&load, capacity);
 }
 
 /* The groups of one PMU, as the kernel schedules them. */
@@ -213,7 +261,8 @@ static bool schedule(const struct contest *contest, uint32_t leader, struct load
 
     for (uint32_t i = leader; i < contest->count && contest->counters[i].leader == leader; i++) {
         if (strcmp(contest->keys[i].pmu, contest->capacity.pmu) == 0)
-            load_add(&with, &contest->capacity, &contest->keys[i]);
+            load_add(&with, &contest->capacity, &contest->keys[i],
+                     contest->counters[i].counter_mask);
     }
     if (!load_fits(&with, &contest->capacity))
         return false;
@@ -246,7 +295,7 @@ static bool hold_contest(struct contest *contest)
     uint32_t last = UINT32_MAX;
 
     contest->flexible.count = 0;
-    contest->pinned = load_of_idle(&contest->capacity);
+    contest->pinned = contest->capacity.idle;
     for (uint32_t i = 0; i < contest->count; i++) {
         const uint32_t leader = contest->counters[i].leader;
 
@@ -262,6 +311,10 @@ static bool hold_contest(struct contest *contest)
             return false;
     }
     rotate(contest);
+    ARRAY_FOR_EACH(leader, &contest->flexible) {
+        if (contest->capacity.contended && contest->shares[*leader] > 0)
+            contest->shares[*leader] = NAN;
+    }
     return true;
 }
 
@@ -274,7 +327,8 @@ int capacities_expect(struct capacities *capacities, const struct counter *count
 
     for (uint32_t i = 0; i < count && result == 0; i++) {
         shares[i] = 1;
-        result = counter_key_canonical(&counters[i].key, capacities->machine, &keys[i], err);
+        result =
+            counter_key_canonical(&counters[i].key, capacities->request->machine, &keys[i], err);
         if (result == 0)
             result = capacities_find(capacities, keys[i].pmu, &contest.capacity, err);
     }

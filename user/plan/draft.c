@@ -10,6 +10,7 @@ int draft_add(struct draft *draft, const struct want *want, uint32_t *index, str
                     .unit = instance->unit,
                     .scale = instance->scale,
                     .cpus = instance->cpus,
+                    .counter_mask = instance->counter_mask,
                     .precise = event->precise,
                     .pinned = event->pinned,
                     .exclusive = event->exclusive,

@@ -93,7 +93,8 @@ static int add_counter(struct draft *draft, const struct demand *demand, uint32_
     const char *name = demand->want.instance->name;
 
     MATCH_POOL_FOR_EACH(other, &draft->pool, demand->want.key) {
-        if (demand->copy == 0 && is_equal(draft, other, demand))
+        if (demand->copy == 0 && is_equal(draft, other, demand) &&
+            draft->counters.items[other].movable)
             name = draft->counters.items[other].counter.name;
     }
 
@@ -128,17 +129,18 @@ static uint32_t cost_of_group(const struct draft *draft, const struct demands *d
                               const struct capacity *capacity, uint32_t index)
 {
     const struct draft_group *group = &draft->groups.items[index];
-    struct load load = load_of_idle(capacity);
+    struct load load = capacity->idle;
     uint32_t missing = 0;
 
     ARRAY_FOR_EACH(member, &group->members)
-        load_add(&load, capacity, &draft->pool.counters.items[*member].key);
+        load_add(&load, capacity, &draft->pool.counters.items[*member].key,
+                 draft->counters.items[*member].counter.counter_mask);
 
     const uint32_t generic_before = load.generic;
 
     ARRAY_FOR_EACH(demand, demands) {
         if (!is_met(draft, demand, index)) {
-            load_add(&load, capacity, demand->want.key);
+            load_add(&load, capacity, demand->want.key, demand->want.instance->counter_mask);
             missing++;
         }
     }
@@ -183,10 +185,10 @@ static int pack(struct draft *draft, const struct demands *demands, const struct
 
 static bool fits_alone(const struct demands *demands, const struct capacity *capacity)
 {
-    struct load load = load_of_idle(capacity);
+    struct load load = capacity->idle;
 
     ARRAY_FOR_EACH(demand, demands)
-        load_add(&load, capacity, demand->want.key);
+        load_add(&load, capacity, demand->want.key, demand->want.instance->counter_mask);
     return load_fits(&load, capacity);
 }
 

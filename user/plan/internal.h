@@ -16,47 +16,74 @@ enum fixed_counters {
     FIXED_ARM,   /* cycles */
 };
 
+enum fixed_counter {
+    FIXED_INSTRUCTIONS = 1 << 0,
+    FIXED_CYCLES = 1 << 1,
+    FIXED_REFERENCE = 1 << 2,
+    FIXED_SLOTS = 1 << 3,
+};
+
+enum {
+    MASKED_COUNTERS = 32,
+};
+
+/* What some events occupy. Start with a capacity's `idle`. */
+struct load {
+    uint32_t generic;
+    /* By generic counter: the mask of the constrained event that has it, or 0. */
+    uint32_t holders[MASKED_COUNTERS];
+    uint32_t fixed;  /* enum fixed_counter */
+    bool impossible; /* too many of them need the same counters */
+};
+
 struct capacity {
     const char *pmu;
     bool unlimited;   /* software, or counters that always run: nothing competes */
     uint32_t generic; /* counters that take any event; 0 if unknown */
     enum fixed_counters fixed;
-    bool watchdog;         /* the NMI watchdog counts cycles here */
     bool has_low_counters; /* many events can use only the first four */
+    bool has_pairs;        /* AMD's event 0x003 takes two counters */
+    struct load idle;      /* what is taken without us, as by the NMI watchdog */
+    bool reduced;          /* a trial found fewer free counters than the model has */
+    bool contended;        /* a trial met other users whose load is not known */
 };
 
-/* What some events occupy. Start with load_of_idle(). */
-struct load {
-    uint32_t generic;
-    uint32_t low;    /* of those, how many have to be among the first four */
-    uint32_t fixed;  /* one bit for each */
-    bool impossible; /* two of them need the same fixed counter */
-};
-
-/* Set the first two and zero the rest; array_free() on `known` ends it. */
+/* Set the request and zero the rest; array_free() on `known` ends it. */
 struct capacities {
-    const struct machine *machine;
-    struct tables *tables;
+    const struct plan_request *request;
     ARRAY(struct capacity) known;
 };
 
 int capacities_find(struct capacities *capacities, const char *name, struct capacity *out,
                     struct error *err);
 
-struct load load_of_idle(const struct capacity *capacity);
-
-/* `key` is canonical. A topdown fraction comes with slots, and takes no counter itself. */
-void load_add(struct load *load, const struct capacity *capacity, const struct counter_key *key);
+/* `mask` is as in struct counter. A topdown fraction comes with slots, and takes no counter. */
+void load_add(struct load *load, const struct capacity *capacity, const struct counter_key *key,
+              uint32_t mask);
 
 /* Anything fits a PMU whose size is unknown. */
 bool load_fits(const struct load *load, const struct capacity *capacity);
 
-/*
- * Fills in the share of the time that each counter should run if nothing else uses its PMU, or NaN
- * where the PMU's size is unknown.
- */
+/* Whether these counters fit beside the idle load. */
+bool capacity_holds(const struct capacity *capacity, const struct counter *counters,
+                    uint32_t count);
+
+/* Fills in the share of the time that each counter should run, or NaN where that is not known. */
 int capacities_expect(struct capacities *capacities, const struct counter *counters, uint32_t count,
                       double *shares, struct error *err);
+
+/* trial.c: holds the model against the real PMU, if the request has `try_group`. */
+
+/* Corrects the model by what really runs. */
+void capacity_measure(struct capacity *capacity, const struct plan_request *request,
+                      const struct pmu *pmu);
+
+/*
+ * Splits each weak group that does not run, and warns of the others. Then it fills in the plan's
+ * `expected_running` and `findings`, and each counter's `takes_turns`.
+ */
+int capacities_fit(struct capacities *capacities, struct plan *plan, struct counter *counters,
+                   uint32_t count, struct error *err);
 
 /* draft.c: A live plan's counters while they can still be shared, moved between groups and
  * reordered. */

@@ -228,19 +228,17 @@ static int freeze(struct planner *planner, struct error *err)
     struct plan *plan = builder->plan;
     const uint32_t count = (uint32_t)planner->draft.counters.count;
     uint32_t *places = arena_alloc(&builder->scratch, count, sizeof(*places));
-    double *shares = arena_alloc(&plan->arena, count, sizeof(*shares));
     struct counter *counters = NULL;
 
-    if (!places || !shares)
+    if (!places)
         return error_no_memory(err);
-    plan->expected_running = shares;
 
     int result = draft_freeze(&planner->draft, &plan->arena, &counters, places, err);
 
     if (result == 0)
         result = assign_sources(planner, counters, count, err);
     if (result == 0)
-        result = capacities_expect(&planner->draft.capacities, counters, count, shares, err);
+        result = capacities_fit(&planner->draft.capacities, plan, counters, count, err);
     if (result == 0)
         result = builder_set_counters(builder, counters, count, NULL, err);
     return result < 0 ? result : show_placements(planner, places, err);
@@ -258,8 +256,7 @@ static int check_request(const struct plan_request *request, struct error *err)
 int plan_live(struct plan **out, const struct plan_request *request, struct error *err)
 {
     struct planner planner = {
-        .draft = {.resolver = &planner.builder.resolver,
-                  .capacities = {.machine = request->machine, .tables = request->tables}},
+        .draft = {.resolver = &planner.builder.resolver, .capacities = {.request = request}},
         .wants_bpf = request->wants_bpf,
     };
     int result = builder_start(&planner.builder, request, request->cpus, err);

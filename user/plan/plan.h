@@ -1,6 +1,6 @@
 /*
  * A plan is plain data: the distinct counters, the events and metrics to show, and which counters
- * each of them reads. Making one opens nothing.
+ * each of them reads. Making one opens nothing itself.
  */
 #pragma once
 
@@ -65,8 +65,9 @@ struct plan {
     enum count_target target;
     const struct counter *counters;
     uint32_t counter_count;
-    /* By counter: its share of the time on an otherwise idle PMU, or NaN. NULL if recorded. */
+    /* By counter: the share of the time that it should run, or NaN. NULL if recorded. */
     const double *expected_running;
+    const char *findings; /* lines on how the PMUs differed from their models; NULL if recorded */
     const struct plan_event *events;
     uint32_t event_count;
     const struct plan_metric *metrics;
@@ -76,6 +77,19 @@ struct plan {
     const char *note; /* one line on why the defaults have no IPC, or NULL */
     struct arena arena;
 };
+
+/* What becomes of a group on the worst of its CPUs. */
+enum group_fate {
+    FATE_UNKNOWN, /* it could not be tried */
+    FATE_REFUSED,
+    FATE_NEVER_RUNS,
+    FATE_TAKES_TURNS, /* with the groups of other programs */
+    FATE_RUNS,
+};
+
+/* Opens a group for a moment. Unless it `waits` for a turn, one that must wait never runs. */
+typedef enum group_fate group_trial(void *context, const struct counter_key *keys, uint32_t count,
+                                    const struct cpu_set *cpus, bool waits);
 
 /* What both ways of making a plan take. Each text may be a list with commas. */
 struct plan_request {
@@ -103,6 +117,8 @@ struct plan_request {
     bool metric_no_group;
     uint32_t detail;            /* how often -d was given */
     const char *const *filters; /* for the tracepoints of each of `events`, or NULL; may be NULL */
+    group_trial *try_group;     /* NULL to go by the model of each PMU alone */
+    void *try_context;
 };
 
 /* Plans what to open. With no events and no metrics, the defaults of this machine. */

@@ -17,8 +17,18 @@ static int open_event(void *context, const struct perf_event_attr *attr, uint32_
                                           ? (struct perf_target){PERF_TARGET_THREAD, CPU_ANY, 0}
                                           : (struct perf_target){PERF_TARGET_CPU, cpu, -1};
 
+    struct perf_event_attr host_only = *attr;
+    const int fd = perf_open(attr, target, group_fd);
+
     (void)context;
-    return perf_open(attr, target, group_fd);
+    if (fd != -EOPNOTSUPP || attr->exclude_host || attr->exclude_guest)
+        return fd;
+    /* Apple's driver takes nothing else. */
+    host_only.exclude_guest = 1;
+
+    const int second = perf_open(&host_only, target, group_fd);
+
+    return second < 0 ? fd : second;
 }
 
 static void close_event(void *context, int fd)

@@ -9,6 +9,7 @@
 #include "count/bpf/support.h"
 #include "count/privilege.h"
 #include "machine/machine.h"
+#include "plan/plan.h"
 
 /* The calls through which a PMU is probed, so that a test can answer as any driver would. */
 
@@ -26,6 +27,15 @@ struct probe_kernel {
 };
 
 extern const struct probe_kernel running_kernel;
+
+/* A group_trial on the running kernel. Its context is this, with `waited_ns` at 0. */
+struct trial_state {
+    const struct cpu_set *online;
+    uint64_t waited_ns; /* for turns; past a limit, trials that would wait are FATE_UNKNOWN */
+};
+
+enum group_fate trial_try_group(void *context, const struct counter_key *keys, uint32_t count,
+                                const struct cpu_set *cpus, bool waits);
 
 /* What one PMU can do, found by opening its events. Nothing is claimed without evidence. */
 

@@ -16,6 +16,7 @@ static const char *const key_names[TABLE_KEY_COUNT] = {
     [TABLE_EXT_SEL] = "ExtSel",
     [TABLE_UMASK] = "UMask",
     [TABLE_COUNTER_MASK] = "CounterMask",
+    [TABLE_COUNTER] = "Counter",
     [TABLE_INVERT] = "Invert",
     [TABLE_ANY_THREAD] = "AnyThread",
     [TABLE_EDGE_DETECT] = "EdgeDetect",
@@ -213,6 +214,19 @@ static bool is_set(const char *value)
     return value && strcmp(value, "1") == 0;
 }
 
+/* "0,1,2,3" is written as a list of CPUs is. "Fixed counter 1" names no generic counter. */
+static uint32_t read_counter_mask(const char *value)
+{
+    struct cpu_set counters;
+    uint32_t mask = 0;
+
+    if (!value || cpu_set_parse(&counters, value) < 0)
+        return 0;
+    for (uint32_t i = 0; i < 32; i++)
+        mask |= (uint32_t)cpu_set_has(&counters, i) << i;
+    return mask;
+}
+
 int table_entry_to_event(const struct table_entry *entry, struct table_event *event,
                          struct arena *arena, struct error *err)
 {
@@ -229,6 +243,7 @@ int table_entry_to_event(const struct table_entry *entry, struct table_event *ev
         .compat = copy_value(&copier, TABLE_COMPAT, NULL),
         .brief = copy_value(&copier, TABLE_BRIEF_DESCRIPTION, ""),
         .description = copy_value(&copier, TABLE_PUBLIC_DESCRIPTION, ""),
+        .counter_mask = read_counter_mask(entry->values[TABLE_COUNTER]),
         .per_package = is_set(entry->values[TABLE_PER_PKG]),
         .deprecated = is_set(entry->values[TABLE_DEPRECATED]),
     };

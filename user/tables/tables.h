@@ -37,6 +37,7 @@ struct table_event {
     const char *topic;
     const char *brief, *description;
     double latency[LATENCY_STATISTICS]; /* cycles until it retires, as the vendor found; or NaN */
+    uint32_t counter_mask; /* the generic counters that can count it; 0 if the table does not say */
     bool per_package;
     bool deprecated;
     const struct table_event *same_name; /* the next of this name, for another PMU */

@@ -5,7 +5,7 @@
  *   totals.c     the tallies of one row, and their baselines
  *   nodes.c      the rows, and which of them holds which; follow.c keeps them in step with the tree
  *   tasks.c      the rows of processes and threads, which those hold
- *   rollup.c     adds a snapshot to them
+ *   rollup.c     adds a snapshot to them, with what estimator.c adds for multiplexing
  *   values.c     turns tallies into the values of events and metrics; runs.c adds those of -r
  *
  * A function that returns a bool returns false when out of memory.
@@ -16,7 +16,7 @@
 #include "base/array.h"
 #include "base/hash_map.h"
 #include "machine/machine.h"
-#include "view/tally.h"
+#include "view/estimator.h"
 #include "view/view.h"
 
 /* aggr_map.c */
@@ -110,7 +110,8 @@ void totals_clear(struct totals *totals);
 struct counter_total {
     enum counter_split split;
     bool counted, unsupported, user_only;
-    uint64_t value; /* SPLIT_EVERYWHERE */
+    uint64_t value;     /* SPLIT_EVERYWHERE */
+    uint64_t active_ns; /* of the snapshots in which it was not disabled */
 };
 
 /* What all rows have in common. */
@@ -277,22 +278,17 @@ void tasks_clear(struct node *holder);
 
 /* rollup.c */
 
-/* A tally on its way up the tree, for one CPU and one snapshot. */
-struct subtotal {
-    struct tally tally;
-    uint64_t starved; /* the part of `enabled` that has no estimate yet */
-};
-
 struct rollup {
     struct counter_table *table;
     struct node_set *nodes;
+    struct estimator estimator;
     uint64_t unestimated_ns; /* since the last snapshot that had a budget's window in it */
     /* Of the snapshot at hand. The arrays keep their memory from one to the next. */
     double budget_factor;
     bool into_whole; /* this pass is for AGGR_WHOLE */
     ARRAY(uint32_t) leaf_counters, other_counters, cell_order, cpu_starts;
     ARRAY(struct node *) touched;
-    ARRAY(struct subtotal) subtotals;
+    ARRAY(struct tally) subtotals; /* by touched node and leaf counter, for one CPU */
 };
 
 bool rollup_add(struct rollup *rollup, const struct snapshot *snapshot);

@@ -27,7 +27,7 @@ static bool is_silent(const struct rollup *rollup, const struct cell *cell,
 static struct tally read_tally(const struct rollup *rollup, const struct cell *cell,
                                const struct reading *readings, uint32_t counter)
 {
-    struct tally tally = tally_of(&readings[counter]);
+    struct tally tally = estimator_tally(&rollup->estimator, cell, counter);
 
     if (tally.flags == TALLY_READ && tally.enabled == 0 && tally.raw == 0 &&
         is_silent(rollup, cell, readings, counter))
@@ -72,7 +72,7 @@ static struct node *leaf_node(struct rollup *rollup, uint64_t owner)
     }
 }
 
-static struct subtotal *subtotals_of(const struct rollup *rollup, const struct node *node)
+static struct tally *subtotals_of(const struct rollup *rollup, const struct node *node)
 {
     return &rollup->subtotals.items[(node->touched - 1) * rollup->leaf_counters.count];
 }
@@ -89,7 +89,7 @@ static bool touch(struct rollup *rollup, struct node *node)
     if (!array_reserve(&rollup->touched, end) || !array_reserve(&rollup->subtotals, end * width))
         return false;
     memset(&rollup->subtotals.items[first * width], 0,
-           (end - first) * width * sizeof(struct subtotal));
+           (end - first) * width * sizeof(struct tally));
     rollup->touched.count = end;
     for (struct node *at = node; end > first; at = node_sink(rollup->nodes, at)) {
         at->touched = (uint32_t)end;
@@ -104,48 +104,28 @@ static bool add_to_subtotals(struct rollup *rollup, struct node *node, const str
     if (!touch(rollup, node))
         return false;
 
-    struct subtotal *subtotals = subtotals_of(rollup, node);
+    struct tally *subtotals = subtotals_of(rollup, node);
 
     for (size_t i = 0; i < rollup->leaf_counters.count; i++) {
         const struct tally tally =
             read_tally(rollup, cell, readings, rollup->leaf_counters.items[i]);
 
-        tally_add(&subtotals[i].tally, &tally);
-        if (tally.running == 0)
-            subtotals[i].starved = add_saturating(subtotals[i].starved, tally.enabled);
+        tally_add(&subtotals[i], &tally);
     }
     return true;
-}
-
-/*
- * Cgroups that ran only while a multiplexed counter was off have no estimate. Without one, the
- * parent of many brief children would come out low: so the rate of the others is taken for theirs.
- */
-static void cover_starved_time(struct subtotal *subtotal)
-{
-    const uint64_t estimated = subtotal->tally.enabled - subtotal->starved;
-
-    if (subtotal->starved > 0 && estimated > 0) {
-        tally_stretch(&subtotal->tally, (double)subtotal->tally.enabled / (double)estimated);
-        subtotal->starved = 0;
-    }
 }
 
 static bool settle_node(struct rollup *rollup, struct node *node, uint32_t aggr)
 {
     const struct node *sink = node_sink(rollup->nodes, node);
-    struct subtotal *subtotals = subtotals_of(rollup, node);
-    struct subtotal *sums = sink ? subtotals_of(rollup, sink) : NULL;
+    const struct tally *subtotals = subtotals_of(rollup, node);
+    struct tally *sums = sink ? subtotals_of(rollup, sink) : NULL;
 
     for (size_t i = 0; i < rollup->leaf_counters.count; i++) {
-        cover_starved_time(&subtotals[i]);
+        struct tally tally = subtotals[i];
 
-        struct tally tally = subtotals[i].tally;
-
-        if (sums) {
-            tally_add(&sums[i].tally, &tally);
-            sums[i].starved = add_saturating(sums[i].starved, subtotals[i].starved);
-        }
+        if (sums)
+            tally_add(&sums[i], &tally);
         if (holds_all_cgroups(rollup, node))
             tally.flags &= ~(uint32_t)TALLY_SHARED;
         if (rollup->budget_factor > 1) {
@@ -322,7 +302,7 @@ static bool charge_debts(struct rollup *rollup, const struct cell *cell,
     struct node *debtor = selected_above(node);
 
     ARRAY_FOR_EACH(counter, &rollup->other_counters) {
-        const struct tally tally = tally_of(&readings[*counter]);
+        const struct tally tally = read_tally(rollup, cell, readings, *counter);
 
         if (!debtor || !tally.flags || rollup->table->totals[*counter].split != SPLIT_SUBTREES ||
             nesting_of(rollup, *counter) == NESTING_APART)
@@ -478,6 +458,7 @@ static bool sort_counters(struct rollup *rollup, const struct snapshot *snapshot
         if (state->status != COUNTER_COUNTED)
             continue;
         total->counted = true;
+        total->active_ns += snapshot->active_ns;
         if (counter->traits.kind == KIND_GAUGE)
             forget_gauge(rollup, i);
         if (state->split == SPLIT_EVERYWHERE)
@@ -506,7 +487,7 @@ bool rollup_add(struct rollup *rollup, const struct snapshot *snapshot)
 {
     struct aggr_map *aggrs = &rollup->table->aggrs;
 
-    if (!sort_counters(rollup, snapshot))
+    if (!sort_counters(rollup, snapshot) || !estimator_add(&rollup->estimator, snapshot))
         return false;
     ARRAY_FOR_EACH(cell, &snapshot->cells) {
         if (!aggr_map_admit(aggrs, cell->cpu))
@@ -523,6 +504,7 @@ bool rollup_add(struct rollup *rollup, const struct snapshot *snapshot)
 
 void rollup_free(struct rollup *rollup)
 {
+    estimator_free(&rollup->estimator);
     array_free(&rollup->leaf_counters);
     array_free(&rollup->other_counters);
     array_free(&rollup->cell_order);

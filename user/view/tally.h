@@ -11,6 +11,7 @@ enum tally_flag {
     TALLY_FAILED = 1 << 1,   /* a part is missing */
     TALLY_SILENT = 1 << 2,   /* its clock stood still while those of other counters ran */
     TALLY_SHARED = 1 << 3,   /* it gained or lost a slice of two cgroups: see struct cell */
+    TALLY_OWN_RATE = 1 << 4, /* `extra` rests on its owner's counts, if only on earlier ones */
     TALLY_NO_FILE = 1 << 8,  /* a cgroup lacks the file that it is read from */
     TALLY_OVERLAPS = 1 << 9, /* NESTING_OVERLAP, in a row that is not one whole subtree */
 };
@@ -46,6 +47,7 @@ static inline uint64_t tally_estimate(const struct tally *tally)
                             : tally->raw;
 }
 
+/* As it was read, with no estimate. */
 static inline struct tally tally_of(const struct reading *reading)
 {
     if (reading->state != READING_OK)
@@ -55,9 +57,6 @@ static inline struct tally tally_of(const struct reading *reading)
 
     if (tally.running > tally.enabled)
         tally.running = tally.enabled;
-    if (tally.running > 0 && tally.running < tally.enabled)
-        tally.extra =
-            (double)tally.raw * (double)(tally.enabled - tally.running) / (double)tally.running;
     return tally;
 }
 

@@ -69,7 +69,8 @@ static void measure_everywhere(const struct evaluator *evaluator, const struct v
 
 static void measure_tally(const struct tally *tally, struct view_value *value)
 {
-    if (tally->running == 0 && tally->raw == 0 && (tally->enabled || tally->flags & TALLY_SILENT))
+    if (tally->running == 0 && tally->raw == 0 && !(tally->flags & TALLY_OWN_RATE) &&
+        (tally->enabled || tally->flags & TALLY_SILENT))
         *value = no_value(REASON_NEVER_SCHEDULED);
     else if (tally->running < tally->enabled)
         value->status = VALUE_SCALED;
@@ -225,6 +226,23 @@ static void read_event(const struct evaluator *evaluator, const struct view_quer
         runs_average(value, totals_find(&node_of(query->row)->totals, query->aggr), index, runs);
 }
 
+/* A formula's inputs must stand for the same time, also if one was disabled for a part of it. */
+static void cover_disabled_time(const struct counter_table *table, uint32_t counter,
+                                struct view_value *value)
+{
+    const uint64_t active_ns = table->totals[counter].active_ns;
+
+    if (active_ns == 0 || active_ns >= table->period.active_ns || !value_has_number(value) ||
+        table->plan->counters[counter].traits.kind != KIND_TOTAL)
+        return;
+
+    const double factor = (double)table->period.active_ns / (double)active_ns;
+
+    value->status = VALUE_SCALED;
+    value->count = round_saturating((double)value->count * factor);
+    value->enabled = round_saturating((double)value->enabled * factor);
+}
+
 static void gather_inputs(const struct evaluator *evaluator, const struct view_query *query)
 {
     const struct plan *plan = evaluator->table->plan;
@@ -234,6 +252,7 @@ static void gather_inputs(const struct evaluator *evaluator, const struct view_q
         struct counter_value *input = &evaluator->inputs[i];
 
         measure(evaluator, query, i, value);
+        cover_disabled_time(evaluator->table, i, value);
         *input = (struct counter_value){
             .presence = PRESENCE_MISSING,
             .value = (double)value->count,

@@ -67,7 +67,11 @@ int view_new(struct view **out, const struct view_options *options, struct error
     view->table.plan = plan;
     view->table.totals = calloc(counters, sizeof(*view->table.totals));
     nodes_init(&view->nodes, &view->table, options);
-    view->rollup = (struct rollup){.table = &view->table, .nodes = &view->nodes};
+    view->rollup = (struct rollup){
+        .table = &view->table,
+        .nodes = &view->nodes,
+        .estimator = {.counters = plan->counters, .bounded = options->incarnations},
+    };
     view->evaluator = (struct evaluator){
         .table = &view->table,
         .nodes = &view->nodes,
@@ -159,8 +163,9 @@ void view_reset(struct view *view)
     nodes_reset(&view->nodes);
     for (uint32_t i = 0; i < view->table.plan->counter_count; i++) {
         view->table.totals[i].counted = false;
-        view->table.totals[i].value = 0;
+        view->table.totals[i].value = view->table.totals[i].active_ns = 0;
     }
+    estimator_reset(&view->rollup.estimator);
     view->rollup.unestimated_ns = 0;
     view->active_spread = (struct spread){0};
     view->table.period = (struct view_period){

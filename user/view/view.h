@@ -286,6 +286,13 @@ const char *task_split_name(enum task_split split);
 /* What heads the rows' names: "cgroup", "pod", "comm", "thread"... */
 const char *rows_name(const struct view_shape *shape);
 
+/* An estimate that rests on under a hundredth of its time, or on under half and under 1 ms. */
+static inline bool value_is_rough(const struct view_value *value)
+{
+    return value->status == VALUE_SCALED && value_has_number(value) &&
+           value->running < value->enabled / (value->running < 1000000 ? 2 : 100);
+}
+
 /* "ok", "scaled", "not-counted" or "not-supported". */
 const char *value_status_name(enum value_status status);
 

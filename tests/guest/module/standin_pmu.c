@@ -84,6 +84,7 @@ struct work {
     u64 since, busy_ns[2], instructions[2];
     u32 rate; /* of the task that runs; 0 for idle */
     bool guest;
+    bool paused; /* while the perf core moves events on and off */
 };
 
 static DEFINE_PER_CPU(struct work, work);
@@ -93,19 +94,38 @@ static struct work *update_work(void)
     struct work *own = this_cpu_ptr(&work);
     const u64 now = local_clock();
 
-    own->busy_ns[own->guest] += own->rate ? now - own->since : 0;
-    own->instructions[own->guest] += own->rate * (now - own->since);
+    if (own->rate && !own->paused) {
+        own->busy_ns[own->guest] += now - own->since;
+        own->instructions[own->guest] += own->rate * (now - own->since);
+    }
     own->since = now;
     return own;
 }
 
-static void on_switch(void *data, bool preempt, struct task_struct *prev, struct task_struct *next,
-                      unsigned int prev_state)
+/* Nothing counts while the other probes run, so that all that BPF reads there agree. */
+static void before_switch(void *data, bool preempt, struct task_struct *prev,
+                          struct task_struct *next, unsigned int prev_state)
+{
+    update_work()->rate = 0;
+}
+
+static void after_switch(void *data, bool preempt, struct task_struct *prev,
+                         struct task_struct *next, unsigned int prev_state)
 {
     struct work *own = update_work();
 
     own->rate = is_idle_task(next) ? 0 : 1 + max(task_nice(next), 0);
     own->guest = strcmp(next->comm, "vcpu") == 0;
+}
+
+static void standin_disable(struct pmu *pmu)
+{
+    update_work()->paused = true;
+}
+
+static void standin_enable(struct pmu *pmu)
+{
+    update_work()->paused = false;
 }
 
 static u64 sum_sides(const struct perf_event *event, const u64 sides[2])
@@ -389,6 +409,8 @@ static int register_standin(struct standin *standin)
         .read = standin_read,
     };
     if (core) {
+        standin->pmu.pmu_disable = standin_disable;
+        standin->pmu.pmu_enable = standin_enable;
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
         standin->pmu.capabilities |= PERF_PMU_CAP_HETEROGENEOUS_CPUS;
         standin->pmu.filter_match = runs_here;
@@ -422,7 +444,8 @@ static void standin_exit(void)
             perf_pmu_unregister(&standin->pmu);
         free_percpu(standin->load);
     }
-    tracepoint_probe_unregister(sched_switch, on_switch, NULL);
+    tracepoint_probe_unregister(sched_switch, before_switch, NULL);
+    tracepoint_probe_unregister(sched_switch, after_switch, NULL);
     tracepoint_synchronize_unregister();
 }
 
@@ -441,11 +464,11 @@ static int __init standin_init(void)
         cpumask_set_cpu(cpu, &standins[hybrid ? cpu % 2 : 0].cpus);
     for_each_kernel_tracepoint(find_sched_switch, NULL);
 
-    /* After the other probes, so that what BPF reads at a switch is all the earlier task's. */
-    int result = tracepoint_probe_register_prio(sched_switch, on_switch, NULL, 0);
+    int result = tracepoint_probe_register_prio(sched_switch, after_switch, NULL, 0);
 
     if (result < 0)
         return result;
+    result = tracepoint_probe_register_prio(sched_switch, before_switch, NULL, INT_MAX);
     for_each_standin(standin) {
         if (result == 0 && standin->name)
             result = register_standin(standin);

@@ -177,8 +177,7 @@ static const char *remarks(struct explanation *explanation, uint32_t index)
     const char *separator = "excludes ";
 
     for (uint32_t bit = 0; bit < LENGTH_OF(exclude_names); bit++) {
-        /* Nearly every event leaves guests out, so saying it would only bury the rest. */
-        if (key->exclude & ~(uint32_t)EXCLUDE_GUEST & 1U << bit) {
+        if (key->exclude & 1U << bit) {
             buffer_printf(list, "%s%s", separator, exclude_names[bit]);
             separator = "+";
         }
@@ -221,6 +220,10 @@ static void write_multiplexing(const struct plan *plan, struct buffer *out)
     for (uint32_t i = 0; i < plan->counter_count; i++) {
         starved += plan->expected_running[i] == 0;
         sharing += plan->expected_running[i] > 0 && plan->expected_running[i] < 1;
+    }
+    if (plan->findings[0]) {
+        buffer_add_char(out, '\n');
+        buffer_add_text(out, plan->findings);
     }
     if (sharing > 0)
         buffer_printf(out,
@@ -361,14 +364,15 @@ static int run_explain(struct invocation *invocation, struct error *err)
 
 const struct command explain_command = {
     .name = "explain",
-    .summary = "show what stat would open, without opening it",
+    .summary = "show what stat would open, without counting",
     .usage = "[-- COMMAND]",
     .description =
         "Takes the options of stat, except those for output and -r, and prints the plan: each "
         "counter's encoding, CPUs, group and source, how much of the time it can expect to run, "
         "and which counter each event of each metric reads, and why.\n\n"
-        "Nothing is opened and no command is run, so it needs no privileges. With --sysfs and "
-        "--cpuid it plans for another machine.",
+        "No command is run, and it needs no privileges. Where it may, it tries hardware groups "
+        "for an instant, to see how many counters are free. With --sysfs and --cpuid it plans "
+        "for another machine.",
     .examples =
         (const struct example[]){
             {"See what stat counts by default", "cgtally explain"},

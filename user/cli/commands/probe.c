@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/self_test/self_test.h"
 #include "output/json_writer.h"
 #include "output/text.h"
 #include "probe/probe.h"
@@ -187,8 +188,33 @@ static int find_out(struct findings *findings, const struct session *session, st
     return result;
 }
 
+struct probe_options {
+    bool self_test;
+};
+
+static int run_self_test(const struct invocation *invocation, struct error *err)
+{
+    struct self_test test;
+    struct buffer text = {0};
+    int result = self_test_run(&test, &invocation->settings.session, err);
+
+    if (result == 0) {
+        (invocation->settings.output.json ? self_test_write_json : self_test_write_text)(&test,
+                                                                                         &text);
+        result = console_print(&text, err);
+    }
+    if (result == 0 && self_test_count(&test, CHECK_FAILED) > 0)
+        result = EXIT_SYSTEM_FAILURE;
+    buffer_free(&text);
+    array_free(&test.comparisons);
+    return result;
+}
+
 static int run_probe(struct invocation *invocation, struct error *err)
 {
+    if (((const struct probe_options *)invocation->own)->self_test)
+        return run_self_test(invocation, err);
+
     struct session session = {0};
     struct findings findings;
     struct buffer text = {0};
@@ -215,14 +241,26 @@ const struct command probe_command = {
         "Then it opens events on each PMU to see whether it counts, samples and can be read from "
         "BPF, how many of its counters are free, and which precise_ip levels it has. What cannot "
         "be shown is called unknown. To find the free counters it takes them all for an instant. "
-        "A lack is a finding, not a failure: the exit status is 0.",
+        "A lack is a finding, not a failure: the exit status is 0.\n\n"
+        "--self-test instead runs work for a few seconds in cgroups of its own, and compares "
+        "cgtally's counts with those that the kernel keeps for each task: software events and, "
+        "where there is a PMU, instructions and cycles, also multiplexed. It needs root. The exit "
+        "status is 1 if a count is wrong.",
     .examples =
         (const struct example[]){
             {"See what works here", "cgtally probe"},
             {"The same for a script", "cgtally probe -j"},
+            {"Check the counts on this machine's PMU", "cgtally probe --self-test"},
             {NULL, NULL},
         },
     .groups =
         (const struct option_group *const[]){&json_options, &machine_options, &mount_options, NULL},
+    .options =
+        (const struct option_spec[]){
+            {"self-test", 0, NULL, "count known work, and compare with the kernel's own counts",
+             OPTION_FLAG, .offset = offsetof(struct probe_options, self_test)},
+            {0},
+        },
+    .own_size = sizeof(struct probe_options),
     .run = run_probe,
 };

@@ -79,6 +79,23 @@ static int open_all_cpus(struct bpf_counters *counters, struct error *err)
     return result;
 }
 
+/* The map keeps it open. */
+static int add_group_clock(const struct bpf_counters *counters, uint32_t cpu, uint32_t leader)
+{
+    const struct perf_event_attr attr = {
+        .size = sizeof(attr), .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK};
+    int fd = perf_open(&attr, cpu_target(cpu), counters->by_cpu[cpu].fds[leader]);
+
+    if (fd < 0)
+        return fd == -ENODEV ? 0 : fd;
+
+    const int result =
+        program_set_event(counters->program, cpu, counters->layouts[leader].clock_index, fd);
+
+    file_close(&fd);
+    return result;
+}
+
 static int hand_to_bpf(const struct bpf_counters *counters, uint32_t cpu, struct error *err)
 {
     const struct collector_options *options = counters->context->options;
@@ -89,9 +106,10 @@ static int hand_to_bpf(const struct bpf_counters *counters, uint32_t cpu, struct
         if (fd < 0 || counters->layouts[i].method < METHOD_DIRECT)
             continue;
 
-        const int result =
-            program_set_event(counters->program, cpu, counters->layouts[i].index, fd);
+        int result = program_set_event(counters->program, cpu, counters->layouts[i].index, fd);
 
+        if (result == 0 && counters->layouts[i].clock_word)
+            result = add_group_clock(counters, cpu, i);
         if (result < 0)
             return error_system(err, -result, "BPF cannot read %s", options->counters[i].name);
     }

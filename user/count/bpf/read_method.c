@@ -1,6 +1,7 @@
 #include "count/bpf/read_method.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 static bool is_clock(const struct counter_key *key)
 {
@@ -64,6 +65,13 @@ static struct counter_layout choose_method(const struct source_context *context,
     return layout;
 }
 
+static bool needs_clock(const struct source_context *context, const struct counter_layout *layout,
+                        uint32_t counter)
+{
+    return layout->times == TIMES_OF_CPU && context->setups[counter].leader == counter &&
+           context->options->counters[counter].takes_turns;
+}
+
 void read_methods_assign(const struct source_context *context, struct read_abilities abilities,
                          struct counter_layout *layouts, struct tally_config *config)
 {
@@ -86,6 +94,11 @@ void read_methods_assign(const struct source_context *context, struct read_abili
             layouts[i].index = index++;
             layouts[i].word = word;
             word += method == METHOD_HELPER_WITH_TIMES ? WORDS_WITH_TIMES : 1;
+            if (method != METHOD_HELPER || !needs_clock(context, &layouts[i], i))
+                continue;
+            layouts[i].clock_index = index++;
+            layouts[i].clock_word = word++;
+            events_by_method[METHOD_HELPER]++;
         }
     }
     config->switches_word = events_by_method[METHOD_SWITCHES] ? word++ : 0;
@@ -111,7 +124,8 @@ struct reading entry_reading(const struct counter_layout *layout,
     } else if (layout->times == TIMES_OF_CPU && cpu_times->running < cpu_times->enabled) {
         const double share = (double)cpu_times->running / (double)cpu_times->enabled;
 
-        reading.running = (uint64_t)((double)reading.enabled * share);
+        reading.running = leader->clock_word ? MIN(entry[leader->clock_word], reading.enabled)
+                                             : (uint64_t)((double)reading.enabled * share);
     }
     return reading;
 }

@@ -17,7 +17,11 @@ enum read_method {
 enum times_method {
     TIMES_OF_SLICE,
     TIMES_OF_LEADER,
-    TIMES_OF_CPU, /* the kernel gives BPF no times: each slice gets the CPU's ratio, from read() */
+    /*
+     * The kernel gives BPF no times. A group that is expected to take turns gets a cpu-clock as one
+     * more member, which counts its running time. Otherwise each slice gets the CPU's ratio.
+     */
+    TIMES_OF_CPU,
 };
 
 /* How BPF reads one of the plan's counters, and where it puts the count. */
@@ -26,6 +30,8 @@ struct counter_layout {
     enum times_method times;
     uint32_t index; /* among the perf events that BPF reads; from METHOD_DIRECT on */
     uint32_t word;  /* in an entry */
+    /* Of a leader's cpu-clock, as TIMES_OF_CPU tells; the word is 0 if it has none. */
+    uint32_t clock_index, clock_word;
 };
 
 struct read_abilities {
