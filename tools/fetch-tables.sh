@@ -30,7 +30,8 @@ generate_metrics() (
         *) set -- intel_metrics.py "$name" arch ;;
         esac
         # The generator reads every file of the model, so its own is moved there afterwards.
-        python3 "$@" >extra-metrics.json && mv extra-metrics.json "$model" || return 1
+        # It sorts last, so that the vendor's definition of a name comes first.
+        python3 "$@" >generated && mv generated "$model/zz-generated-metrics.json" || return 1
     done
 )
 

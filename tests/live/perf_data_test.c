@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "support/json_rows.h"
+#include "support/peer.h"
 #include "support/scratch.h"
 
 #define DATA scratch_path("perf.data")
@@ -80,10 +81,36 @@ Test(perf_data, counts_equal_those_that_perf_printed)
 
 Test(perf_data, counts_equal_those_of_another_perf)
 {
-    const char *perf = getenv("PERF");
+    compare_all(peer_perf());
+}
 
-    require(perf && perf[0], "PERF names no second perf; 'make peer' builds one");
-    compare_all(perf);
+/* With a CPU that it does not know, perf asks for no metric that this machine may lack. */
+static const char *record_with_peer(const char *options)
+{
+    return assert_status(
+               run_shell("PERF_CPUID=GenuineIntel-99-1-0 LC_ALL=C %s stat record -o %s %s "
+                         "%s faults 3000 pause 120",
+                         peer_perf(), DATA, options, WORKLOAD),
+               0)
+        ->err;
+}
+
+static double reported(const char *event)
+{
+    const struct process *report = assert_status(run_cgtally("report", "-i", DATA, "-j"), 0);
+
+    cr_assert_str_empty(report->err);
+    return json_number(json_row(json_rows_parse(report->out), "event", event), "raw");
+}
+
+Test(perf_data, the_default_events_and_the_tool_events_of_the_peer_are_read)
+{
+    const char *printed = record_with_peer("");
+
+    cr_assert_eq(reported("page-faults"), sum_printed(printed, "page-faults"), "%s", printed);
+    printed = record_with_peer("-a -I 50 -e duration_time,user_time,cs,system_time");
+    cr_assert_eq(reported("user_time"), sum_printed(printed, "user_time"), "%s", printed);
+    cr_assert_eq(reported("system_time"), sum_printed(printed, "system_time"), "%s", printed);
 }
 
 static void assert_refused(const char *part)

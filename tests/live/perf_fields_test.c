@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "support/cgroups.h"
 #include "support/json_rows.h"
+#include "support/peer.h"
 
 #define EVENTS "task-clock,page-faults,L1-icache-prefetch-misses"
 
@@ -75,10 +76,10 @@ static const char *csv_shape(char *text)
     return shape;
 }
 
-static void assert_same_csv(const char *options)
+static void assert_same_csv(const char *perf, const char *options)
 {
     const char *ours = csv_shape(output_of(CGTALLY, textf("'-x;' %s", options)));
-    const char *perfs = csv_shape(output_of("perf", textf("'-x;' %s", options)));
+    const char *perfs = csv_shape(output_of(perf, textf("'-x;' %s", options)));
 
     cr_expect(*perfs && strcmp(ours, perfs) == 0, "%s\nours:\n%sperf's:\n%s", options, ours, perfs);
 }
@@ -86,7 +87,16 @@ static void assert_same_csv(const char *options)
 Test(perf_fields, csv)
 {
     for (size_t i = 0; i < LENGTH_OF(modes); i++)
-        assert_same_csv(textf("-e " EVENTS " %s", modes[i]));
+        assert_same_csv("perf", textf("-e " EVENTS " %s", modes[i]));
+}
+
+Test(perf_fields, csv_of_the_peer)
+{
+    for (size_t i = 0; i < LENGTH_OF(modes); i++)
+        assert_same_csv(peer_perf(), textf("-e " EVENTS " %s", modes[i]));
+    assert_same_csv(peer_perf(), "-e cs -a --per-cache");
+    assert_same_csv(peer_perf(), "-e cs -a --per-cluster");
+    assert_same_csv(peer_perf(), "-e cs -a -I 10000 --summary --no-csv-summary");
 }
 
 static void assert_has_fields_of(struct json_object *ours, struct json_object *perfs,
@@ -115,18 +125,28 @@ static void assert_has_fields_of(struct json_object *ours, struct json_object *p
     }
 }
 
-Test(perf_fields, json)
+static void assert_same_json(const char *perf)
 {
     for (size_t i = 0; i < LENGTH_OF(modes); i++) {
         const char *options = textf("-j -e task-clock,page-faults %s", modes[i]);
         const struct json_rows ours = json_rows_parse(output_of(CGTALLY, options));
-        const struct json_rows perfs = json_rows_parse(output_of("perf", options));
+        const struct json_rows perfs = json_rows_parse(output_of(perf, options));
 
         cr_assert(perfs.count > 0 && ours.count == perfs.count, "%s\n%s\n%s", options, ours.text,
                   perfs.text);
         for (size_t row = 0; row < perfs.count; row++)
             assert_has_fields_of(ours.items[row], perfs.items[row], modes[i]);
     }
+}
+
+Test(perf_fields, json)
+{
+    assert_same_json("perf");
+}
+
+Test(perf_fields, json_of_the_peer)
+{
+    assert_same_json(peer_perf());
 }
 
 Test(perf_fields, the_same_work_gives_the_same_count)

@@ -193,7 +193,7 @@ Test(meaning, a_formula_that_changes_with_the_load_is_refused_for_a_cgroup_only)
 {
     struct rig *rig = rig_open(.session = {.tables = made_tables(), .metrics = TEXTS("spare")});
 
-    rig_count(rig, "/a", 0, "branches", 4e8);
+    rig_count(rig, "/a", 0, "branches", 400000000);
     rig_commit(rig);
     cr_assert_eq(rig_value(rig, "/a", "spare").reason, REASON_NOT_PER_CGROUP);
     assert_near(rig_value(rig, "/", "spare"), 6e8);

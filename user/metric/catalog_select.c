@@ -202,7 +202,8 @@ static int add_entry(struct selector *selector, struct metric_entry *entry, bool
     }
     if (result != -EINVAL || named)
         return result;
-    log_error(options->log, LOG_LEVEL_WARNING, selector->err);
+    log_error(options->log, selector->scope->unasked ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARNING,
+              selector->err);
     return 0;
 }
 

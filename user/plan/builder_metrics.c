@@ -35,9 +35,13 @@ static uint32_t first_problem(const struct candidate *candidate)
     return i;
 }
 
-static bool is_constant(const struct metric *metric)
+static bool reads_no_counter(const struct metric *metric)
 {
-    return metric->input_count == 0 || metric->inputs[0].threshold_only;
+    for (uint32_t i = 0; i < metric->input_count && !metric->inputs[i].threshold_only; i++) {
+        if (strcmp(metric->inputs[i].event, "duration_time") != 0)
+            return false;
+    }
+    return true;
 }
 
 static int add_candidate(struct builder *builder, const struct metric *metric,
@@ -54,8 +58,9 @@ static int add_candidate(struct builder *builder, const struct metric *metric,
     if (problem < metric->input_count)
         candidate.lack = candidate.inputs[problem].resolved->problem;
     /* Tables write 0 where a machine lacks the events, and that is no measurement. */
-    else if (is_constant(metric) && (origin != ORIGIN_ASKED || metric->definition->common))
-        candidate.lack = "it reads no event on this machine";
+    else if (reads_no_counter(metric) && *metric->definition->file &&
+             (origin != ORIGIN_ASKED || metric->definition->common))
+        candidate.lack = "it reads no counter on this machine";
     return array_push(&builder->candidates, candidate) ? 0 : error_no_memory(err);
 }
 
@@ -343,9 +348,9 @@ int builder_bind_metrics(struct builder *builder, bool exact, struct error *err)
         const bool is_exact = exact && candidate->origin != ORIGIN_IMPLIED;
 
         /* What a live plan gave no counters stays out, whatever other metrics brought in. */
-        if (result == 0 && !((is_exact || is_constant(candidate->metric)) && candidate->lack))
+        if (result == 0 && !((is_exact || reads_no_counter(candidate->metric)) && candidate->lack))
             result = bind_candidate(builder, candidate, is_exact, err);
-        if (result == 0 && !exact && !is_constant(candidate->metric))
+        if (result == 0 && !exact && !reads_no_counter(candidate->metric))
             result = bind_fallback(builder, candidate, err);
     }
     if (result == 0)

@@ -17,6 +17,8 @@ struct perf_state {
     struct perf_file perf;
     struct perf_run run;
     struct hash_map cells; /* of this round: (CPU, thread) to the cell's index, plus 1 */
+    uint32_t tool_event;   /* of this round's last count without an id, plus 1 */
+    uint64_t tool_place;   /* that count's CPU and thread */
     bool round_is_fresh;   /* its snapshot was yielded, and its interval is still to be */
 };
 
@@ -27,6 +29,11 @@ static void make_tool(struct counter *counter, enum tool_event tool)
     counter->traits = tool_event_traits(tool);
     counter->unit = "ns";
     counter->scale = 1;
+}
+
+static bool is_cpu_time(const struct counter *counter)
+{
+    return counter->traits.unit == UNIT_CPU_TIME && counter->source == SOURCE_TOOL;
 }
 
 /* Up to perf 6.12 a tool event is a dummy software event, known only by its name. */
@@ -264,6 +271,36 @@ static struct reading difference(struct perf_descriptor *descriptor, struct curs
     };
 }
 
+/*
+ * perf 7.3 gives its tool events no ids. It writes their counts last, event by event, each by
+ * rising CPU and thread. `*out` is NULL if the count is of no use.
+ */
+static int find_tool_descriptor(struct reader *reader, uint32_t cpu, uint32_t thread,
+                                struct perf_descriptor **out, struct error *err)
+{
+    struct perf_state *state = reader->state;
+    const struct perf_run *run = &state->run;
+    const uint64_t place = (uint64_t)(uint16_t)cpu << 32 | thread;
+
+    if (state->tool_event == 0 || place <= state->tool_place) {
+        do
+            state->tool_event++;
+        while (state->tool_event <= run->event_count &&
+               run->events[state->tool_event - 1].attr.type != COUNTER_TYPE_TOOL);
+    }
+    state->tool_place = place;
+
+    const uint32_t event = state->tool_event - 1;
+    /* The kernel's ids count up from 1. */
+    const uint64_t id = UINT64_C(1) << 63 | (uint64_t)event << 48 | place;
+
+    *out = hash_map_get(&run->descriptors, id);
+    if (*out || event >= run->event_count || !is_cpu_time(&reader->setup.counters[event]))
+        return 0;
+    *out = arena_copy(&reader->arena, &(struct perf_descriptor){.event = event}, 1, sizeof(**out));
+    return *out && hash_map_put(&state->run.descriptors, id, *out) ? 0 : error_no_memory(err);
+}
+
 static int take_stat(struct reader *reader, struct cursor in, struct error *err)
 {
     struct perf_state *state = reader->state;
@@ -273,9 +310,12 @@ static int take_stat(struct reader *reader, struct cursor in, struct error *err)
     const uint32_t thread = take_u32(&in);
     struct reading *readings;
 
-    /* perf 7.3 gives its tool events no ids, so nothing says whose such a count is. */
-    if (id == 0 && !descriptor && !in.failed)
-        return 0;
+    if (id == 0 && !descriptor && !in.failed) {
+        const int result = find_tool_descriptor(reader, cpu, thread, &descriptor, err);
+
+        if (result < 0 || !descriptor)
+            return result;
+    }
     if (!descriptor || (cpu != CPU_ANY && cpu >= CPU_LIMIT))
         return error_perf_damaged(err, "counts");
 
@@ -284,6 +324,9 @@ static int take_stat(struct reader *reader, struct cursor in, struct error *err)
 
     if (in.failed)
         return error_perf_damaged(err, "counts");
+    /* perf 7.3 writes a task's times as zeroes that it never measured. */
+    if (id == 0 && !state->run.on_cpus && descriptor->count == 0)
+        return 0;
     /* Under -I, perf 6.1 writes user and system time as zeroes that it never measured. */
     if (counter_is_wall_clock(counter) || (counter->traits.scope == SCOPE_CGROUP &&
                                            state->run.interval_ns && descriptor->enabled == 0))
@@ -309,7 +352,10 @@ static void set_states(struct reader *reader, const struct perf_run *run)
                 (struct counter_state){.split = SPLIT_EVERYWHERE, .value = snapshot->active_ns};
         else
             *state = (struct counter_state){
-                .status = run->events[i].opened ? COUNTER_COUNTED : COUNTER_UNSUPPORTED,
+                .status = run->events[i].opened || (run->events[i].attr.type == COUNTER_TYPE_TOOL &&
+                                                    is_cpu_time(&reader->setup.counters[i]))
+                              ? COUNTER_COUNTED
+                              : COUNTER_UNSUPPORTED,
                 .split = SPLIT_NONE,
             };
     }
@@ -344,6 +390,7 @@ static int perf_next(struct reader *reader, struct error *err)
     }
     snapshot_clear(&reader->snapshot);
     reader->snapshot.start_ns = start_ns;
+    state->tool_event = 0;
     hash_map_free(&state->cells);
     while (result == 0 && perf->record_type != RECORD_NONE) {
         if (perf->record_type == RECORD_STAT_ROUND) {
