@@ -9,7 +9,9 @@
 #include "event/internal.h"
 #include "support/event_fixture.h"
 #include "support/mock_machine.h"
+#include "support/peer.h"
 #include "support/process.h"
+#include "support/scratch.h"
 #include "tables/tables.h"
 
 enum {
@@ -57,9 +59,34 @@ static void read_fields(const char *line, const char *const *names, size_t count
     }
 }
 
-/* perf tries an event again, with other flags, when the kernel refuses it. */
-static void keep_attempt(struct attempts *attempts, const struct attempt *attempt)
+/* perf 7.3 opens a generic event by the PMU's own encoding of it, where sysfs has that name. */
+static void respell_generic(struct attempt *attempt)
 {
+    const struct pmu *core = fixture.machine->pmus.items[0];
+    struct event_list list = {0};
+
+    if (attempt->encoding[0] != PERF_TYPE_HARDWARE || attempt->encoding[1] >= PERF_COUNT_HW_MAX)
+        return;
+
+    const struct legacy_event *generic = legacy_event_at(attempt->encoding[1]);
+    const char *names[] = {generic->name, generic->alias};
+
+    for (size_t i = 0; i < LENGTH_OF(names) && names[i]; i++)
+        event_list_parse(&list, &fixture.context, textf("%s/%s/", core->name, names[i]),
+                         &fixture.err);
+    ARRAY_FOR_EACH(event, &list.events) {
+        if (event->instances[0].key.type != PERF_TYPE_HARDWARE) {
+            attempt->encoding[0] = event->instances[0].key.type;
+            attempt->encoding[1] = event->instances[0].key.config[0];
+        }
+    }
+    event_list_free(&list);
+}
+
+/* perf tries an event again, with other flags, when the kernel refuses it. */
+static void keep_attempt(struct attempts *attempts, struct attempt *attempt)
+{
+    respell_generic(attempt);
     if (attempts->count > 0 && memcmp(attempts->items[attempts->count - 1].encoding,
                                       attempt->encoding, sizeof(attempt->encoding)) == 0)
         return;
@@ -67,7 +94,8 @@ static void keep_attempt(struct attempts *attempts, const struct attempt *attemp
     attempts->items[attempts->count++] = *attempt;
 }
 
-static void ask_perf(const char *perf, const char *machine, const char *text)
+/* Fills `theirs`, and returns what perf printed. */
+static const char *try_perf(const char *perf, const char *machine, const char *text)
 {
     const struct process *run = process_run(&(struct launch){
         .argv = ARGV(perf, "stat", "-vv", "-e", text, "true"),
@@ -91,7 +119,14 @@ static void ask_perf(const char *perf, const char *machine, const char *text)
         read_fields(line, encoding_fields, LENGTH_OF(encoding_fields), attempt.encoding);
         read_fields(line, flag_fields, LENGTH_OF(flag_fields), attempt.flags);
     }
-    cr_assert_gt(theirs.count, 0, "%s refuses %s:\n%s", perf, text, run->err);
+    return run->err;
+}
+
+static void ask_perf(const char *perf, const char *machine, const char *text)
+{
+    const char *printed = try_perf(perf, machine, text);
+
+    cr_assert_gt(theirs.count, 0, "%s refuses %s:\n%s", perf, text, printed);
 }
 
 static void ask_ourselves(const char *text)
@@ -249,14 +284,6 @@ static const char *random_text(void)
     return grouped ? textf("{%s}:%s", event, ONE_OF("u", "k", "H", "I")) : event;
 }
 
-/* The perf that `make peer` builds is of the same release as the tables. */
-static const char *peer_perf(void)
-{
-    const char *given = getenv("PERF");
-
-    return given && given[0] ? given : source_path("build/peer/perf");
-}
-
 static void compare_generated(const char *perf)
 {
     static const char *const machines[] = {"skylake", "sapphire-rapids", "zen4", "neoverse",
@@ -288,6 +315,26 @@ Test(event_perf, generated_texts_encode_as_in_the_peer)
     compare_generated(peer_perf());
 }
 
+/* Whatever of these perf takes, we take, and encode alike. */
+Test(event_perf, odd_spellings_encode_as_in_the_peer)
+{
+    char *rest = keep(strdup(read_text(source_path("tests/fixtures/odd-events.txt"))));
+    size_t taken = 0;
+
+    require_root();
+    event_fixture_open(&fixture, "skylake", NULL);
+    for (const char *text; (text = strtok_r(rest, "\n", &rest));) {
+        try_perf(peer_perf(), "skylake", text);
+        if (theirs.count == 0)
+            continue;
+        ask_ourselves(text);
+        assert_all_in(&ours, &theirs, "cgtally", text);
+        assert_all_in(&theirs, &ours, "perf", text);
+        taken++;
+    }
+    cr_assert_geq(taken, 50);
+}
+
 static void compare_batch(const char *machine, const char *text)
 {
     ask_ourselves(text);
@@ -308,7 +355,6 @@ static void compare_core_events(const char *machine, size_t at_least)
 
     require_root();
     require(tables && access(tables, R_OK) == 0, "no vendor tables: run make tables");
-    require(run_shell("%s --version", peer_perf())->status == 0, "no peer: run make peer");
     event_fixture_open(&fixture, machine, tables);
     cr_assert_eq(tables_events(fixture.context.tables, &events, &count, &fixture.err), 0);
     for (size_t i = 0; i < count; i++) {

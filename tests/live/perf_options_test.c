@@ -54,7 +54,7 @@ Test(perf_options, each_one_that_perf_lists_is_taken_or_refused_with_a_reason)
         }
     }
     cr_assert_geq(count, 55, "%s", help->err);
-    cr_assert_leq(refusals, 5);
+    cr_assert_leq(refusals, 3);
 }
 
 /* Only the fields that name a row: the event, and the cgroup or the place. */

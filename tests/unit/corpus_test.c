@@ -62,6 +62,8 @@ static const char *find_outside(struct span span, const char *word, const char *
         depth += (*at == '(') - (*at == ')');
         if (*at == '\\')
             at++;
+        else if (*at == '@')
+            at = strchr(at + 1, '@');
         else if (depth == 0 && word && strncmp(at, word, strlen(word)) == 0)
             return at;
         else if (depth == 0 && signs && strchr(signs, *at) &&

@@ -212,6 +212,7 @@ Test(meaning, a_percentage_outside_its_range_is_marked)
     cr_assert_not(rig_value(rig, "/b", "share").out_of_range);
     assert_contains(rig_print(rig, .format = FORMAT_TABLE), "^130.0%");
     assert_contains(rig_print(rig, .format = FORMAT_TABLE), "^ outside 0 to 100%");
+    assert_contains(rig_print(rig, .format = FORMAT_CSV, .separator = ","), ",out_of_range,,/a,");
     json_row(json_rows_parse(rig_print(rig, .format = FORMAT_JSON)), "cgroup", "/a", "out-of-range",
              "true");
 }

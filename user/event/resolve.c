@@ -343,12 +343,31 @@ static int add_tool_term(struct build *build)
     return add_tool(build, tool);
 }
 
+/* perf 7.3 spells a generic event so in its listings. */
+static int add_legacy_term(struct build *build, const struct pmu *pmu, uint32_t type)
+{
+    const uint64_t config = build->terms.items[0].number;
+
+    build->terms.items++;
+    build->terms.count--;
+    return add_numbers(build, machine_core_pmu_count(build->machine) > 1 ? pmu : NULL,
+                       EVENT_FROM_LEGACY, type, config);
+}
+
 static int add_word(struct build *build)
 {
     const struct event_syntax *syntax = build->syntax;
+    const struct pmu *pmu = machine_find_pmu(build->machine, syntax->word);
+    const struct term *first = build->terms.count > 0 ? build->terms.items : NULL;
 
-    if (strcmp(syntax->word, "tool") == 0 && build->terms.count > 0)
+    if (strcmp(syntax->word, "tool") == 0 && first)
         return add_tool_term(build);
+    if (pmu && pmu->kind == PMU_CORE && first && first->is_number) {
+        if (strcmp(first->key, "legacy-hardware-config") == 0)
+            return add_legacy_term(build, pmu, PERF_TYPE_HARDWARE);
+        if (strcmp(first->key, "legacy-cache-config") == 0)
+            return add_legacy_term(build, pmu, PERF_TYPE_HW_CACHE);
+    }
 
     int result = syntax->has_slashes ? add_by_pattern(build, pmu_pattern_match) : 0;
 

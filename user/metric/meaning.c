@@ -149,6 +149,12 @@ static double value_in(const struct metric *metric, struct trial trial)
     return formula_evaluate(&metric->formula, inputs, &extent);
 }
 
+/* By its unit: "%", "%slots", "percent of cycles". */
+static bool is_percentage(const struct metric_definition *definition)
+{
+    return definition->unit[0] == '%' || strncasecmp(definition->unit, "percent", 7) == 0;
+}
+
 static bool agree(double a, double b)
 {
     return isnan(a) ? isnan(b) : a == b || fabs(a - b) <= 1e-6 * fmax(fabs(a), fabs(b)) + 1e-12;
@@ -168,7 +174,7 @@ enum cgroup_fit metric_try_on_cgroup(const struct metric *metric, const struct m
 {
     const struct metric_definition *definition = metric->definition;
     /* A percentage may follow the load only as a share of the time that passed. */
-    bool follows = !metric_is_percentage(definition) || reads(metric, REACH_WALL_CLOCK, table);
+    bool follows = !is_percentage(definition) || reads(metric, REACH_WALL_CLOCK, table);
     bool stays = true, alike = true;
 
     if (reads(metric, REACH_HOST, table) || is_host_pmu(definition->pmu) || definition->compat)
@@ -225,7 +231,9 @@ const char *cgroup_fit_refusal(enum cgroup_fit fit)
     }
 }
 
-bool metric_is_percentage(const struct metric_definition *definition)
+bool metric_is_out_of_range(const struct metric_definition *definition, double value)
 {
-    return definition->unit[0] == '%' || strncasecmp(definition->unit, "percent", 7) == 0;
+    const double slack = 0.05; /* what a table rounds away is not worth a mark */
+
+    return is_percentage(definition) && (value < -slack || value > 100 + slack);
 }

@@ -33,8 +33,8 @@ const char *cgroup_fit_meaning(enum cgroup_fit fit);
 /* Why a cgroup has no value: "it reads uncore counters...". NULL if it has one. */
 const char *cgroup_fit_refusal(enum cgroup_fit fit);
 
-/* By its unit: "%", "%slots", "percent of cycles". */
-bool metric_is_percentage(const struct metric_definition *definition);
+/* Whether it is a percentage, and `value`, as it is shown, lies below 0 or above 100. */
+bool metric_is_out_of_range(const struct metric_definition *definition, double value);
 
 struct metric {
     const char *name; /* as shown: "ipc", "ipc:u", "cpm_cs_32mhz_cyc_0" */

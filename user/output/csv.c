@@ -128,10 +128,15 @@ static char *put_word(char *at, const char *text, const char *separator)
     return at;
 }
 
-/* perf's fields have none for it, so it takes one that the line leaves empty. */
-static char *put_shared_mark(char *at, const struct view_value *value, const char *separator)
+static const char *mark_of(bool shared, bool out_of_range)
 {
-    return value->shared ? put_word(at, "shared", separator) : at;
+    return out_of_range ? "out_of_range" : shared ? "shared" : "";
+}
+
+/* perf's fields have none for it, so it takes one that the line leaves empty. */
+static char *put_mark(char *at, const struct view_value *value, const char *separator)
+{
+    return put_word(at, mark_of(value->shared, value->out_of_range), separator);
 }
 
 static char *put_count(char *at, const struct view_column *column, const struct view_value *value)
@@ -152,7 +157,7 @@ static char *put_event(char *at, const struct line_parts *parts, const char *sep
         at = put_separator(stpcpy(number_put_fixed(at, value->deviation, 2), "%"), separator);
     at = put_separator(number_put_unsigned(at, value->running), separator);
     at = put_separator(number_put_percent(at, value->running, value->enabled), separator);
-    return put_shared_mark(put_separator(at, separator), value, separator);
+    return put_mark(put_separator(at, separator), value, separator);
 }
 
 /* perf leaves all but the last two fields empty. The cgroup, and any doubt, are filled in here. */
@@ -162,7 +167,7 @@ static char *put_metric(char *at, const struct line_parts *parts, const char *se
 
     if (value->status > VALUE_SCALED)
         at = put_word(at, value_placeholder(value), separator);
-    at = put_shared_mark(put_separator(at, separator), value, separator);
+    at = put_mark(put_separator(at, separator), value, separator);
     at = put_buffer(put_separator(put_separator(at, separator), separator), parts->row);
     if (parts->page->period->runs > 1)
         at = put_separator(at, separator);
@@ -247,13 +252,14 @@ static void add_metrics(struct buffer *out, const struct page *page,
                         const struct view_value *values)
 {
     const char *separator = page->options->separator;
-    bool shared = false;
+    bool shared = false, out_of_range = false;
 
     for (uint32_t i = page->shape->event_count; i < page->shape->column_count; i++) {
         char text[NUMBER_TEXT_LIMIT];
         const char *end = text;
 
         shared |= values[i].shared;
+        out_of_range |= values[i].out_of_range;
         if (value_has_number(&values[i]))
             end = number_put_fixed(text, values[i].number, 6);
         else if (values[i].status == VALUE_NOT_COUNTED || values[i].status == VALUE_NOT_SUPPORTED)
@@ -261,8 +267,7 @@ static void add_metrics(struct buffer *out, const struct page *page,
         buffer_add(out, text, (size_t)(end - text));
         end_field(out, page);
     }
-    if (shared)
-        csv_add_text(out, "shared", page->options->separator);
+    csv_add_text(out, mark_of(shared, out_of_range), separator);
     buffer_add_char(out, '\n');
 }
 

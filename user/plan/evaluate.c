@@ -3,9 +3,6 @@
 #include "base/clock.h"
 #include "plan/plan.h"
 
-/* What a table rounds away is not worth a mark. */
-#define PERCENT_SLACK 0.05
-
 /* Sums a binding's counters. On any other outcome than METRIC_VALUE, `culprit` is the cause. */
 static enum metric_outcome gather(const struct plan *plan, const struct match_binding *binding,
                                   const struct counter_value *values, struct formula_input *input,
@@ -73,8 +70,7 @@ struct metric_result plan_evaluate(const struct plan *plan, const struct plan_me
         return result;
     }
     result.value = value;
-    result.out_of_range = metric_is_percentage(compiled->definition) &&
-                          (value < -PERCENT_SLACK || value > 100 + PERCENT_SLACK);
+    result.out_of_range = metric_is_out_of_range(compiled->definition, value);
 
     const double bad = can_judge ? formula_evaluate(&compiled->threshold, inputs, extent) : NAN;
 

@@ -13,6 +13,7 @@ enum family {
     FAMILY_METRIC,
     FAMILY_NESTED,
     FAMILY_SHARED,
+    FAMILY_OUT_OF_RANGE,
     FAMILY_COUNT,
 };
 
@@ -30,6 +31,8 @@ static const struct prometheus_family families[FAMILY_COUNT] = {
     [FAMILY_METRIC] = {"container_perf_metric", "A metric over the last whole window."},
     [FAMILY_SHARED] = {"cgtally_shared_slice",
                        "1 if the totals gained or lost a time slice when the kernel hid a switch."},
+    [FAMILY_OUT_OF_RANGE] = {"cgtally_metric_out_of_range",
+                             "1 if this metric is a percentage, and is below 0 or above 100."},
     [FAMILY_NESTED] =
         {"cgtally_nested_cgroup",
          "1 if the root is not served, and this cgroup is counted in another that is."},
@@ -180,8 +183,11 @@ static void add_metrics(struct samples *samples, const double *numbers)
     for (uint32_t i = 0; numbers && i < samples->plan->metric_count; i++) {
         const uint32_t column = samples->plan->event_count + i;
 
-        if (samples->column_labels[column].length > 0 && isfinite(numbers[i]))
-            prometheus_end_number(begin_sample(samples, FAMILY_METRIC, column), numbers[i]);
+        if (samples->column_labels[column].length == 0 || !isfinite(numbers[i]))
+            continue;
+        prometheus_end_number(begin_sample(samples, FAMILY_METRIC, column), numbers[i]);
+        if (metric_is_out_of_range(samples->plan->metrics[i].metric->definition, numbers[i]))
+            prometheus_end_count(begin_sample(samples, FAMILY_OUT_OF_RANGE, column), 1);
     }
 }
 
