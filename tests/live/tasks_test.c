@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "support/cgroups.h"
+#include "support/peer.h"
 #include "support/scratch.h"
 #include "support/stat_run.h"
 
@@ -168,6 +169,24 @@ Test(tasks, a_recording_is_reported_by_thread_process_or_cgroup)
     assert_between(json_count(cgroups, WORKLOAD_CALLS, test_cgroup_path("a")), 33, 33);
 }
 
+Test(tasks, the_options_for_order_reach_the_output)
+{
+    const char *file = scratch_path("out.csv");
+
+    assert_status(run_cgtally("stat", "-G", test_cgroup_pattern(), "-e", WORKLOAD_CALLS,
+                              "--per-process", "-A", "--sort", WORKLOAD_CALLS, "--limit", "2",
+                              "-x,", "--header", "-o", file, "--", WORKLOAD, "pin", "0", "join",
+                              test_cgroup_make(""), "children", "5", "10"),
+                  0);
+    cr_assert_str_eq(
+        run_shell("grep -e ^process -e ^workload.*CPU0 '%s' | cut -d, -f2,3", file)->out,
+        "cpu,value\nCPU0,14\nCPU0,13\n");
+    assert_contains(assert_status(run_cgtally("stat", "--sort", "cpu_used"), 2)->err,
+                    "'cpus_used'");
+    assert_contains(assert_status(run_cgtally("stat", "--limit", "1", "true"), 2)->err,
+                    "needs rows");
+}
+
 Test(tasks, all_cpus_by_thread_is_perfs_list_of_threads)
 {
     struct stat_run *run = stat_begin("-a", "--per-thread", "-e", WORKLOAD_CALLS);
@@ -179,10 +198,11 @@ Test(tasks, all_cpus_by_thread_is_perfs_list_of_threads)
 }
 
 /* Returns once three threads wait for the file "go". */
-static struct process *start_threads(void)
-{
-    struct process *work = start_workload("threads", "3", "100", scratch_path("go"));
+#define start_threads(...)                                                                         \
+    await_threads(start_workload("threads", "3", "100", scratch_path("go"), __VA_ARGS__))
 
+static struct process *await_threads(struct process *work)
+{
     require_root();
     process_await(work, " 102\n");
     process_await(work, " 101\n");
@@ -192,7 +212,7 @@ static struct process *start_threads(void)
 
 Test(named_tasks, a_process_is_split_by_thread)
 {
-    struct process *work = start_threads();
+    struct process *work = start_threads("calls", "0");
     const char *pid = textf("%d", work->pid);
     struct stat_run *run = stat_begin("-p", pid, "--per-thread", "-e", WORKLOAD_CALLS);
 
@@ -207,9 +227,37 @@ Test(named_tasks, a_process_is_split_by_thread)
     cr_assert_eq(json_rows_sum(rows, "value"), 303);
 }
 
+/* Each line of a CSV file up to its event, in order. */
+static const char *first_fields(const char *name)
+{
+    return assert_status(run_shell("grep , '%s' | cut -d, -f1-4 | sort", scratch_path(name)), 0)
+        ->out;
+}
+
+Test(tasks_beside_perf, a_process_has_the_same_lines_by_thread)
+{
+    const char *perf = peer_perf();
+    struct process *work = start_threads("say", "done", "pause", "600000");
+    const char *const *options = ARGV("stat", "-x,", "--per-thread", "-e", WORKLOAD_CALLS, "-p",
+                                      textf("%d", work->pid), "-o");
+    const char *script = textf("touch '%s'; until [ -e '%s' ]; do sleep 0.05; done",
+                               scratch_path("go"), scratch_path("end"));
+    const char *const *inner = argv_join(argv_join(ARGV(perf), options),
+                                         ARGV(scratch_path("perf"), "--", "sh", "-c", script));
+    const char *const *outer =
+        argv_join(argv_join(ARGV(CGTALLY), options), ARGV(scratch_path("ours"), "--"));
+    struct process *both = process_start(&(struct launch){.argv = argv_join(outer, inner)});
+
+    process_await(work, "done");
+    scratch_write("end", "");
+    assert_status(process_wait(both), 0);
+    assert_contains(first_fields("ours"), ",101,,");
+    cr_assert_str_eq(first_fields("ours"), first_fields("perf"));
+}
+
 Test(named_tasks, one_thread_is_counted_alone_until_it_ends)
 {
-    struct process *work = start_threads();
+    struct process *work = start_threads("calls", "0");
     char *calls;
     const uint64_t tid = strtoul(process_out(work), &calls, 10);
     struct stat_run *run = stat_begin("-t", textf("%lu", tid), "-e", WORKLOAD_CALLS);

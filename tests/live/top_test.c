@@ -1,5 +1,6 @@
 /* `top`, driven through a tmux server of the test's own. */
 #include <string.h>
+#include <unistd.h>
 
 #include "support/cgroups.h"
 #include "support/process.h"
@@ -104,6 +105,74 @@ Test(top, pauses_helps_and_follows_the_terminals_size)
     await(shows("peak") && !shows("more column"));
     press("C-c");
     await(shows("status 0"));
+}
+
+static bool line_matches(uint32_t line, const char *pattern)
+{
+    return run_program("grep", "-qE", pattern,
+                       scratch_write("line", tmux("capture-pane", "-p", "-S", textf("%u", line),
+                                                  "-E", textf("%u", line))
+                                                 ->out))
+               ->status == 0;
+}
+
+Test(top, opens_on_the_busiest_cgroup_and_fills_the_width)
+{
+    require_root();
+    test_cgroup_make("idle");
+    process_await(start_workload("join", test_cgroup_make("shop/deep/busy"), "say", "in", "repeat",
+                                 "0", "spin-user", "5", "pause", "5"),
+                  "in");
+    start_top("", "");
+    await(shows(textf("cpus_used of %s\n", test_cgroup_path("shop/deep/busy"))));
+    await(line_matches(0, "^.{72}[0-2][0-9]:[0-5][0-9]:[0-6][0-9]$"));
+    require(access(textf("%s/io.pressure", test_cgroup_directory("")), R_OK) == 0,
+            "needs cgroup2 and CONFIG_PSI");
+    await(shows("more column"));
+    tmux("resize-window", "-x", "250", "-y", "24");
+    await(line_matches(0, "^.{250}$") && line_matches(5, "^.{250}$") && shows("pressure") &&
+          !shows("more column"));
+}
+
+Test(top, shows_a_notice_for_a_moment_and_keeps_it_in_the_help)
+{
+    start_work();
+    start_top("", "-e faults,software/config=999/");
+    await(shows("n/s ") && shows("is not supported"));
+    await(!shows("is not supported"));
+    press("?");
+    await(shows("Notices") && shows("is not supported"));
+}
+
+Test(top, lists_the_processes_and_threads_below_a_cgroup)
+{
+    require_root();
+
+    struct process *inside = start_workload("name", "inside", "join", test_cgroup_make("shop/db"),
+                                            "threads", "1", "0", scratch_path("never"));
+
+    start_workload("name", "outside", "join", test_cgroup_make("other"), "repeat", "0", "pause",
+                   "10");
+    process_await(inside, "\n");
+    start_top("", "-e cs --sort name");
+    await(shows("─db"));
+    press("/", "shop", "Enter", "Home", "Enter");
+    await(shows(textf("%d inside", inside->pid)) && shows("1 row") && !shows("outside"));
+    press("H");
+    await(shows(textf("%d worker", atoi(process_out(inside)))) && shows("thread"));
+    press("Escape");
+    await(shows("filter: shop") && shows("─db") && !shows("worker"));
+}
+
+Test(top, says_why_it_cannot_list_processes_and_goes_on)
+{
+    start_work();
+    start_top("", "-e faults --source read");
+    await(shows("zealous"));
+    press("Enter");
+    await(shows("not supported with --source read") && shows("zealous"));
+    test_cgroup_make("late");
+    await(shows("─late"));
 }
 
 static bool is_red_with(const char *environment)
