@@ -33,6 +33,8 @@ aarch64-*)
     run live 'collector|collector_perf_event_hook'
     run guest 'layout|cgroup2|hotplug|fallback|privilege|wall_clock|leftovers|podman'
     run guest hotplug '--source read'
+    run guest 'files|files_cgroup2'
+    run live task_identity
     ;;
 *-wide)
     run guest quiet
@@ -41,11 +43,11 @@ aarch64-*)
     run guest 'layout|cgroup2|quiet'
     ;;
 *-hybrid)
-    run guest 'layout|hybrid'
+    run guest 'layout|hybrid|files'
     ;;
 *-v1)
     run live counting '--source read'
-    run guest 'layout|v1'
+    run guest 'layout|v1|files'
     ;;
 esac
 

@@ -65,7 +65,7 @@ Test(tasks, brief_processes_have_their_own_counts_and_add_up)
     assert_tasks_add_up(rows, "b");
 }
 
-Test(tasks, a_reused_pid_is_a_new_row)
+Test(task_identity, a_reused_pid_is_a_new_row)
 {
     struct stat_run *run = stat_tasks("--per-process");
     const char *said = run_workload("join", test_cgroup_make("a"), "namesakes", "3", "100")->out;
@@ -77,7 +77,7 @@ Test(tasks, a_reused_pid_is_a_new_row)
         assert_between(json_number(rows.items[i], "value"), 100 + i, 100 + i);
 }
 
-Test(tasks, threads_are_apart_or_together_and_have_their_latest_names)
+Test(task_identity, threads_are_apart_or_together_and_have_their_latest_names)
 {
     struct stat_run *by_thread = stat_tasks("--per-thread");
     struct stat_run *by_process = stat_tasks("--per-process");

@@ -29,6 +29,8 @@ amd64-*)
     # passing breakpoint by which the kernel patches its code, and the guest dies of that int3.
     machine=(qemu-system-x86_64 -machine q35 -cpu max -smp 6 -accel "tcg,thread=single")
     options="console=ttyS0 maxcpus=4 mitigations=off tsc=reliable no_timer_check"
+    # A disk that keeps nothing, for the counts of I/O.
+    machine+=(-blockdev "null-co,node-name=disk,read-zeroes=on" -device "nvme,drive=disk,serial=0")
     ;;
 arm64-*)
     # One instruction is one nanosecond, whatever the host is doing, and the PMU counts each. It

@@ -206,9 +206,11 @@ static void add_help(struct buffer *text, const struct ui_state *ui, size_t widt
 {
     static const struct key_help marks[] = {
         {"~", "estimated: counted for only part of the time"},
+        {"~~", "a rough estimate, which rests on very little"},
         {"!", "incomplete: a part could not be read"},
         {"?", "shared a time slice with another row"},
         {"*", "past the metric's threshold"},
+        {"^", "outside 0 to 100%: the formula does not fit the counts"},
         {"-", "no value: the formula divides by zero"},
         {"n/c, n/s", "not counted; not supported"},
         {NULL, NULL},
