@@ -310,5 +310,9 @@ static __always_inline void hand_over(struct this_cpu cpu, const struct task_str
         state->until_sample = CHARGE_SAMPLE_PERIOD - 1;
         state->statistics.sampled_ns += bpf_ktime_get_ns() - now;
         state->statistics.sampled_charges++;
+        if (config.generation && now > signals.read_by_ns) {
+            state->counting = 0;
+            signals.expired_ns = signals.read_by_ns;
+        }
     }
 }

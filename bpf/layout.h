@@ -28,6 +28,7 @@ enum {
 
 /* Frozen before loading, so that the verifier removes what a run does not need. */
 struct tally_config {
+    uint64_t generation;    /* its number if it is pinned, else 0: see count/pins/pins.h */
     uint32_t direct_events; /* read by a load of perf_event.count */
     uint32_t helper_events; /* by bpf_perf_event_read() */
     uint32_t timed_events;  /* by bpf_perf_event_read_value() */
@@ -42,6 +43,7 @@ struct tally_config {
     uint8_t sees_every_switch; /* also within a cgroup, and so between the root's tasks and idle */
     uint8_t traces_waits;      /* keep their causes and their histogram */
     uint8_t names_threads;     /* entries are by thread, not just by process */
+    uint8_t takes_over;        /* CONTROL_HAND_OVER calls the `predecessor` */
     uint8_t times_charges;     /* measure one charge in CHARGE_SAMPLE_PERIOD */
     uint8_t flushes_remotely;  /* a CPU that has not switched is not interrupted: see quiet.h */
 };
@@ -136,6 +138,11 @@ enum control_command {
     /* These two run on any CPU, and are about the one that is the argument. */
     CONTROL_IS_IN_SYNC, /* returns 1 if CONTROL_RESYNC would change no owner */
     CONTROL_PEEK,       /* the first step of a remote flush */
+    /*
+     * In the generation whose number is the argument, CONTROL_START and then the same command in
+     * its predecessor; in any other, CONTROL_STOP. Every release must keep this, and its number.
+     */
+    CONTROL_HAND_OVER = 256,
 };
 
 /* Answers that say that a command was not carried out. */
@@ -175,6 +182,8 @@ struct cgroup_event {
  */
 struct tally_signals {
     uint64_t lost_cgroup_events;
+    uint64_t read_by_ns; /* after this time the CPUs of a pinned hook stop counting */
+    uint64_t expired_ns; /* not 0 once one has: what `read_by_ns` was then */
     uint64_t entries[2]; /* by buffer */
     uint64_t traces[2];
     uint32_t filling; /* a buffer has reached `wake_at_entries`; user space clears it */

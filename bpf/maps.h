@@ -38,6 +38,14 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } cgroup_events SEC(".maps");
 
+/* The `control` of the generation that is being taken over from. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(uint32_t));
+} predecessor SEC(".maps");
+
 /* If the buffer is too full for this, user space has been woken already. */
 static __always_inline void wake_user_space(void)
 {

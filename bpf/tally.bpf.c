@@ -211,5 +211,16 @@ static __always_inline uint32_t handle_command(uint64_t command, uint64_t argume
 SEC("raw_tp/cgroup_attach_task")
 uint32_t cgtally_control(const uint64_t *arguments)
 {
-    return arguments[0] ? follow_move(arguments) : handle_command(arguments[1], arguments[2]);
+    if (arguments[0])
+        return follow_move(arguments);
+
+    const bool hands_over = config.generation && arguments[1] == CONTROL_HAND_OVER;
+    const bool takes_over = hands_over && arguments[2] == config.generation;
+    const uint64_t command = takes_over ? CONTROL_START : hands_over ? CONTROL_STOP : arguments[1];
+    const uint32_t answer = handle_command(command, arguments[2]);
+
+    /* No task can run between our start and the other's stop, and no kill can come between. */
+    if (config.takes_over && takes_over && answer == 0)
+        bpf_tail_call((void *)arguments, &predecessor, 0);
+    return answer;
 }

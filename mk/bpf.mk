@@ -21,7 +21,7 @@ $(SKELETONS): $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	@mkdir -p $(@D)
 	@$(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
-$(call objects,$(wildcard user/count/bpf/*.c) tests/live/missed_switch_test.c): $(SKELETONS)
+$(call objects,$(wildcard user/count/bpf/*.c user/count/pins/*.c) tests/live/missed_switch_test.c): $(SKELETONS)
 
 # Kernel addresses are kept in maps as numbers, and so are made pointers again.
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)

@@ -32,7 +32,7 @@ for layer in $layers; do
 done
 complain "only count/ may know libbpf" --exclude-dir=count '#include <bpf/' .
 complain "only cli/ may print or exit" --exclude-dir=cli \
-    '(^|[^_[:alnum:].>])((printf|puts|perror|exit|_exit|abort)\(|std(out|err)\b)' .
+    '(^|[^_[:alnum:].>/])((printf|puts|perror|exit|_exit|abort)\(|std(out|err)\b)' .
 if objdump --syms "$archive" | grep -E ' O \.(data|bss|data\.rel|data\.rel\.local)\s' >&2; then
     echo "these variables are global and mutable" >&2
     status=1

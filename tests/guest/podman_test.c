@@ -66,5 +66,5 @@ Test(podman, containers_appear_by_name_in_stat_and_the_ledger)
 
     assert_in_both(counts, ledger, "worker", 20000);
     assert_in_both(counts, ledger, "brief", 1);
-    cr_assert_eq(ledger.count, 2, "%s", ledger.text);
+    cr_assert_eq(json_rows_where(ledger, "type", "end").count, 2, "%s", ledger.text);
 }

@@ -4,13 +4,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "support/cgroups.h"
-#include "support/exporter.h"
-#include "support/json_rows.h"
-#include "support/scratch.h"
+#include "support/accounts.h"
 
-#define LEDGER scratch_path("ledger")
-#define OURS   "-e", "faults", "--for-each-cgroup", test_cgroup_pattern(), "--ledger", LEDGER
+#define OURS "-e", "faults", "--for-each-cgroup", test_cgroup_pattern(), "--ledger", LEDGER
 
 static void set_up(void)
 {
@@ -25,27 +21,14 @@ static struct json_rows lines_of(const char *path)
     return json_rows_parse(read_text(path));
 }
 
-/* The sum of the faults under `key`, over the lines that have it. */
 static double faults_in(struct json_rows lines, const char *key)
 {
-    double sum = 0;
-
-    for (size_t i = 0; i < lines.count; i++) {
-        if (json_has(lines.items[i], key))
-            sum += json_number(json_object_object_get(lines.items[i], key), "faults");
-    }
-    return sum;
+    return ledger_sum(lines, key, "faults");
 }
 
 static struct json_rows lines_for(const char *name)
 {
     return json_rows_where(lines_of(LEDGER), "cgroup", test_cgroup_path(name));
-}
-
-static void run_jobs(int count)
-{
-    run_workload("join", test_cgroup_make("home"), "jobs", test_cgroup_make("jobs"),
-                 textf("%d", count), "20");
 }
 
 static void await_value(struct served served, const char *name, double value)
@@ -63,7 +46,7 @@ Test(ledger, a_brief_life_is_written_whole_without_any_scrape)
 
     run_workload("join", test_cgroup_make("a"), "faults", "1000");
     test_cgroup_remove("a");
-    cr_assert(eventually(20, strchr(read_text(LEDGER), '\n')));
+    await_end_lines(1);
 
     struct json_object *line = json_row(lines_for("a"), "type", "end", "whole_life", "true");
 
@@ -96,7 +79,7 @@ Test(ledger, it_survives_a_kill)
 {
     struct served served = serve_begin(OURS, "--ledger-interval", "1ms");
 
-    run_jobs(50);
+    run_jobs(50, 20);
     cr_assert(eventually(20, strstr(read_text(LEDGER), "\"type\":\"end\"")));
     process_stop(served.process, SIGKILL);
     assert_status(run_shell("printf '{\"version\":1,\"type\":\"en' >>%s", LEDGER), 0);
@@ -114,18 +97,18 @@ Test(ledger, rotation_loses_no_line)
 {
     const struct served served = serve_begin(OURS);
 
-    run_jobs(10);
-    await_value(served, "cgtally_ledger_lines_total", 10);
+    run_jobs(10, 20);
+    await_value(served, "cgtally_ledger_lines_total", 11);
     cr_assert_eq(rename(LEDGER, scratch_path("ledger.1")), 0);
-    run_jobs(5);
-    await_value(served, "cgtally_ledger_lines_total", 15);
+    run_jobs(5, 20);
+    await_value(served, "cgtally_ledger_lines_total", 16);
     cr_assert_eq(rename(LEDGER, scratch_path("ledger.2")), 0);
     kill(served.process->pid, SIGHUP);
     cr_assert(eventually(20, access(LEDGER, F_OK) == 0));
     serve_end(served);
-    cr_assert_eq(lines_of(scratch_path("ledger.1")).count, 10);
+    cr_assert_eq(lines_of(scratch_path("ledger.1")).count, 11);
     cr_assert_eq(lines_of(scratch_path("ledger.2")).count, 5);
-    cr_assert_eq(lines_of(LEDGER).count, 3);
+    cr_assert_eq(lines_of(LEDGER).count, 4);
 }
 
 static void limit_file_size(struct served served, rlim_t bytes)
@@ -140,18 +123,18 @@ Test(ledger, a_full_disk_is_reported_and_retried)
     const struct served served = serve_begin(OURS);
 
     limit_file_size(served, 4096);
-    run_jobs(50);
+    run_jobs(50, 20);
     process_await(served.process, "tried again every second");
     cr_assert_gt(page_value(scrape(served), "cgtally_ledger_waiting_lines"), 0);
     limit_file_size(served, RLIM_INFINITY);
-    await_value(served, "cgtally_ledger_lines_total", 50);
+    await_value(served, "cgtally_ledger_lines_total", 51);
     assert_between(faults_in(lines_of(LEDGER), "totals"), 1000, 1100);
     assert_contains(process_err(served.process), "can be written again; 0 lines");
 
     limit_file_size(served, 4096);
     assert_status(process_stop(served.process, SIGTERM), 1);
-    assert_contains(process_err(served.process), "3 of the ledger's lines are lost");
-    cr_assert_eq(lines_of(LEDGER).count, 50);
+    assert_contains(process_err(served.process), "4 of the ledger's lines are lost");
+    cr_assert_eq(lines_of(LEDGER).count, 51);
 }
 
 static double heap_kb(struct served served)
@@ -190,6 +173,9 @@ Test(ledger, ten_thousand_cgroups_come_and_go)
     const double before_kb = churn(served, 1, series);
     const double after_kb = churn(served, 9999, series);
     const char *page = scrape(served);
+
+    await_end_lines(10000);
+
     const struct json_rows lines = json_rows_where(lines_of(LEDGER), "whole_life", "true");
 
     cr_assert_eq(lines.count, 10000);

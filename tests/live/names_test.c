@@ -40,7 +40,7 @@ Test(names, a_container_that_is_named_late_keeps_its_name_after_its_end)
     assert_between(page_value(scrape(served), "container_perf_events_total", "image", "nginx"),
                    1000, 1020);
     serve_end(served);
-    cr_assert_eq(json_rows_parse(read_text(ledger)).count, 1);
+    cr_assert_eq(json_rows_where(json_rows_parse(read_text(ledger)), "type", "end").count, 1);
     json_row(json_rows_parse(read_text(ledger)), "name", "web", "runtime", "docker", "id", ID);
     cr_assert_null(strstr(process_err(served.process), "secret"));
 }
@@ -196,7 +196,8 @@ Test(names, hard_ones_stay_text_and_stay_distinct)
     serve_end(served);
     assert_distinct(page, "container_perf_events_total", ",event=");
     assert_distinct(read_text(ledger), "shutdown", ",\"within\"");
-    cr_assert_eq(json_rows_parse(read_text(ledger)).count, LENGTH_OF(hard_names) + 1);
+    cr_assert_eq(json_rows_where(json_rows_parse(read_text(ledger)), "type", "shutdown").count,
+                 LENGTH_OF(hard_names) + 1);
     assert_distinct(json, "faults", ", \"event-runtime");
     cr_assert_eq(json_rows_parse(json).count, LENGTH_OF(hard_names) + 1);
     assert_distinct(stat_output(ARGV("-x", ";")), "faults", ";");

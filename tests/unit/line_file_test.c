@@ -11,7 +11,7 @@ static struct error err;
 
 static void set_up(void)
 {
-    file = (struct line_file){scratch_path("lines"), "line ", .backlog_limit = 30, .fd = -1};
+    file = (struct line_file){scratch_path("lines"), "line ", .fd = -1};
 }
 
 static void tear_down(void)
@@ -21,47 +21,35 @@ static void tear_down(void)
 
 TestSuite(line_file, .init = set_up, .fini = tear_down);
 
-static void add(const char *name)
+/* Returns how many bytes were written. */
+static size_t append(const char *text, int expected)
 {
-    struct buffer line = {0};
+    struct buffer lines = {0};
+    size_t written;
 
-    buffer_printf(&line, "line %s\n", name);
-    line_file_add(&file, &line);
-    buffer_free(&line);
+    buffer_add_text(&lines, text);
+
+    const int result = line_file_append(&file, &lines, &written, &err);
+
+    buffer_free(&lines);
+    return result == expected ? written : SIZE_MAX;
 }
 
-static int flush_with_room_for(rlim_t bytes)
+Test(line_file, no_part_of_a_line_stays_on_a_full_disk)
 {
     struct rlimit before;
 
     signal(SIGXFSZ, SIG_IGN);
     getrlimit(RLIMIT_FSIZE, &before);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){bytes, before.rlim_max});
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){10, before.rlim_max});
 
-    const int result = line_file_flush(&file, &err);
+    const size_t written = append("line a\nline b\n", -EFBIG);
 
     setrlimit(RLIMIT_FSIZE, &before);
-    return result;
-}
-
-Test(line_file, a_line_that_does_not_fit_waits_whole)
-{
-    add("a");
-    add("b");
-    cr_assert_eq(flush_with_room_for(10), -EFBIG);
+    cr_assert_eq(written, 7);
     cr_assert_str_eq(read_text(file.path), "line a\n");
-    cr_assert_eq(file.waiting_lines, 1);
-    cr_assert_eq(line_file_flush(&file, &err), 0);
+    cr_assert_eq(append("line b\n", 0), 7);
     cr_assert_str_eq(read_text(file.path), "line a\nline b\n");
-    cr_assert_eq(file.written_lines, 2);
-}
-
-Test(line_file, lines_past_the_backlog_are_counted)
-{
-    for (size_t i = 0; i < 6; i++)
-        add("a");
-    cr_assert_eq(file.waiting_lines, 4);
-    cr_assert_eq(file.lost_lines, 2);
 }
 
 Test(line_file, a_torn_line_of_ours_is_removed)
@@ -74,8 +62,7 @@ Test(line_file, a_torn_line_of_ours_is_removed)
 
     for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
         write_text(file.path, cases[i][0]);
-        add("b");
-        cr_assert_eq(line_file_flush(&file, &err), 0);
+        cr_assert_eq(append("line b\n", 0), 7);
         cr_assert_str_eq(read_text(file.path), cases[i][1]);
         line_file_close(&file);
     }
@@ -83,16 +70,13 @@ Test(line_file, a_torn_line_of_ours_is_removed)
 
 Test(line_file, it_follows_a_rename_and_a_truncation)
 {
-    add("a");
-    cr_assert_eq(line_file_flush(&file, &err), 0);
+    cr_assert_eq(append("line a\n", 0), 7);
     cr_assert_eq(rename(file.path, scratch_path("lines.1")), 0);
-    add("b");
-    cr_assert_eq(line_file_flush(&file, &err), 0);
+    cr_assert_eq(append("line b\n", 0), 7);
     cr_assert_str_eq(read_text(scratch_path("lines.1")), "line a\n");
     cr_assert_str_eq(read_text(file.path), "line b\n");
     cr_assert_eq(truncate(file.path, 0), 0);
-    add("c");
-    cr_assert_eq(line_file_flush(&file, &err), 0);
+    cr_assert_eq(append("line c\n", 0), 7);
     cr_assert_str_eq(read_text(file.path), "line c\n");
 }
 

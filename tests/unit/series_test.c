@@ -4,7 +4,7 @@
 #include "api/session.h"
 #include "base/clock.h"
 #include "cgroup/identity.h"
-#include "serve/internal.h"
+#include "serve/state.h"
 #include "support/exporter.h"
 #include "support/json_rows.h"
 #include "support/mock_machine.h"
@@ -23,6 +23,7 @@ static struct cgroup_tree tree;
 static struct snapshot snapshot;
 static struct store store;
 static struct series series;
+static struct outbox *outbox;
 static struct ledger *ledger;
 static uint64_t last_id = 1, uncovered_ns;
 static struct error err;
@@ -31,6 +32,7 @@ static void tear_down(void)
 {
     series_free(&series);
     ledger_close(ledger);
+    outbox_close(outbox);
     store_close(&store);
     snapshot_free(&snapshot);
     cgroup_tree_free(&tree);
@@ -38,6 +40,19 @@ static void tear_down(void)
 }
 
 TestSuite(series, .fini = tear_down);
+
+static bool no_cpu_time(const void *context, uint64_t cgroup_id, uint64_t *ns)
+{
+    (void)context, (void)cgroup_id;
+    *ns = 0;
+    return false;
+}
+
+static const char *ledger_text(void)
+{
+    MUST(outbox_drain(outbox, &err));
+    return read_text(scratch_path("ledger"));
+}
 
 /* Ends a snapshot of one second with the cells that were added since the last. */
 static void take(void)
@@ -50,6 +65,11 @@ static void take(void)
     snapshot.covered_ns = NS_PER_SECOND - uncovered_ns;
     snapshot.tree = &tree;
     MUST(store_add(&store, &snapshot, &err));
+    if (!ledger)
+        MUST(ledger_open(
+            &ledger,
+            &(struct ledger_options){&store, outbox, "node-1", "bpf", .cpu_time = no_cpu_time},
+            &snapshot, NULL, &err));
     ledger_add(ledger, &snapshot);
     MUST(series_add(&series, &snapshot, &err));
 }
@@ -83,8 +103,7 @@ static void begin(const char *events)
     limits.view = session_view_options(&session);
     MUST(store_open(&store, &limits.view, &err));
     series = (struct series){&store, .options = &limits};
-    MUST(ledger_open(
-        &ledger, &(struct ledger_options){&store, scratch_path("ledger"), "node-1", NULL}, &err));
+    MUST(outbox_open(&outbox, scratch_path("ledger"), LEDGER_LINE_START, NULL, &err));
     cgroup_tree_add(&tree, NULL, 1, "", 0);
     snapshot.start_ns = NS_PER_SECOND;
     take();
@@ -310,7 +329,7 @@ Test(series, under_self_a_folded_child_is_in_its_parents_total_and_gauge_and_has
     cr_assert_eq(page_value(page, METRIC, "id", "/parent"), 3);
     MUST(ledger_shut_down(ledger, &err));
 
-    const char *lines = read_text(scratch_path("ledger"));
+    const char *lines = ledger_text();
 
     assert_contains(lines, "\"totals\":{\"instructions\":1300,");
     assert_contains(lines, "\"totals\":{\"instructions\":100,");
@@ -329,7 +348,7 @@ Test(series, series_by_cpu_and_the_ledger_share_their_totals)
     destroy(a);
     cr_assert_eq(page_value(page_now(), TOTAL, "id", "/a", "cpu", "1", "event", "instructions"),
                  500);
-    assert_contains(read_text(scratch_path("ledger")), "{\"instructions\":530,\"cycles\":10}");
+    assert_contains(ledger_text(), "{\"instructions\":530,\"cycles\":10}");
 }
 
 Test(series, the_ledger_claims_no_life_that_began_before_counting)
@@ -343,13 +362,13 @@ Test(series, the_ledger_claims_no_life_that_began_before_counting)
     destroy(cgroup_tree_add(&tree, tree.root, 3, "early", NS_PER_SECOND / 4));
     take();
 
-    const struct json_rows lines = json_rows_parse(read_text(scratch_path("ledger")));
+    const struct json_rows lines = json_rows_parse(ledger_text());
 
-    cr_assert_eq(lines.count, 1);
+    cr_assert_eq(json_rows_where(lines, "type", "end").count, 1);
     json_row(lines, "cgroup", "/early", "whole_life", "false");
 }
 
-Test(series, the_ledger_is_written_as_in_its_first_version)
+Test(series, the_ledger_has_every_line_and_key_of_the_first_release)
 {
     begin("instructions,cycles");
 
@@ -367,10 +386,79 @@ Test(series, the_ledger_is_written_as_in_its_first_version)
     take();
     MUST(ledger_shut_down(ledger, &err));
 
-    char *text = keep(strdup(read_text(scratch_path("ledger"))));
+    const struct json_rows now = json_rows_parse(ledger_text());
+    const struct json_rows then =
+        json_rows_parse(read_text(source_path("tests/fixtures/ledger-v1.jsonl")));
 
-    /* The run's id is random. */
-    for (char *run = text; (run = strstr(run, "\"run\":\"")); run++)
-        memset(run + strlen("\"run\":\""), 'a', 16);
-    cr_assert_str_eq(text, read_text(source_path("tests/fixtures/ledger-v1.jsonl")), "%s", text);
+    /* Beside them it has a start, a sync and a stop. */
+    cr_assert_eq(now.count, then.count + 3, "%s", now.text);
+    for (size_t i = 0; i < then.count; i++) {
+        struct json_object *line = json_row(now, "type", json_text(then.items[i], "type"), "cgroup",
+                                            json_text(then.items[i], "cgroup"));
+
+        json_object_object_foreach(then.items[i], key, value) {
+            cr_assert(strcmp(key, "run") == 0 ||
+                          json_object_equal(value, json_object_object_get(line, key)),
+                      "'%s' differs from line %zu in\n%s", key, i + 1, now.text);
+        }
+    }
+}
+
+Test(series, a_line_without_room_is_counted_and_takes_no_number)
+{
+    begin("instructions,cycles");
+    outbox->limit = outbox_waiting_bytes(outbox);
+    destroy(make(tree.root, "lost"));
+    page_now();
+    ledger_text();
+    outbox->limit = SIZE_MAX;
+    destroy(make(tree.root, "kept"));
+    page_now();
+    cr_assert_eq(outbox->lost_lines, 1);
+    json_row(json_rows_parse(ledger_text()), "seq", "2", "cgroup", "/kept");
+}
+
+/* Goes on in a new store, as another process would. */
+static void restart(void)
+{
+    struct saved_state saved = {0};
+
+    state_encode(&saved.bytes, &(struct state_head){.end_ns = snapshot.start_ns}, &store, &tree);
+    ledger_close(ledger);
+    ledger = NULL;
+    series_free(&series);
+    store_close(&store);
+    MUST(store_open(&store, &limits.view, &err));
+    series = (struct series){&store, .options = &limits};
+    MUST(state_decode(&saved, &err));
+    MUST(state_restore(&saved, &store, &snapshot, false, &err));
+    saved_state_free(&saved);
+}
+
+static const char *totals_of(const char *page)
+{
+    return textf("%.*s", (int)(strstr(page, "# HELP " METRIC) - page), page);
+}
+
+Test(series, a_restart_changes_no_total)
+{
+    options.per_cpu = true;
+    limits.max_series = 100000;
+    begin("instructions,cycles,uncore_imc/cas_count_read/");
+
+    const struct cpu_set *cpus = &session.plan->counters[session.plan->events[2].counters[0]].cpus;
+    struct cgroup *dead = make_container(make(tree.root, "pod"), "web", "nginx:1.27");
+
+    work(dead, 30, 10);
+    work(tree.root, 1, 1);
+    add_reading(dead->parent->id, 5, "cycles", 1000, 33);
+    add_reading(OWNER_HOST, cpu_set_next(cpus, 1), "uncore_imc_1/cas_count_read/", 77, 100);
+    destroy(dead);
+
+    const char *before = totals_of(page_now());
+
+    assert_contains(before, "nginx:1.27");
+    restart();
+    work(tree.root, 0, 0);
+    cr_assert_str_eq(totals_of(page_now()), before);
 }

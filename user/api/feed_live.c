@@ -27,11 +27,13 @@ static int open_collector(struct feed *feed, struct error *err)
         .naming = session_naming(options),
         .wants_cgroup = selection_wants_cgroup,
         .wants_context = session->selection,
+        .resumption = options->resumption,
         .may_fall_back = options->source == SOURCE_WISH_AUTO && options->hook == HOOK_AUTO &&
                          options->budget_percent == 0,
         .hook = options->hook,
         .max_rows = options->max_rows,
-        .name_buffer_size = options->name_buffer_size,
+        .name_buffer_size =
+            options->name_buffer_size ? options->name_buffer_size : options->usual_name_buffer_size,
         .budget_percent = options->budget_percent,
         .estimate_overhead = options->estimate_overhead,
     };

@@ -86,7 +86,9 @@ struct session_options {
     enum count_hook hook;
     double budget_percent;
     uint32_t max_rows, name_buffer_size;
+    uint32_t usual_name_buffer_size; /* a command's own default for that */
     bool estimate_overhead;
+    const struct resumption *resumption;
     uint64_t unread_after_ns; /* as in struct collector_options */
 
     const char *sysfs, *cpuid, *tables, *cgroup_root, *host_root;

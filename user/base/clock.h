@@ -23,6 +23,9 @@ static inline uint64_t clock_now_ns(void)
     return clock_read_ns(CLOCK_MONOTONIC);
 }
 
+/* How far a time namespace sets that clock ahead of the kernel's own, which is what BPF reads. */
+int64_t clock_namespace_offset_ns(const char *procfs);
+
 static inline struct timespec clock_timespec(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / NS_PER_SECOND), (int64_t)(ns % NS_PER_SECOND)};

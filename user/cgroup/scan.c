@@ -13,7 +13,7 @@ enum {
 
 struct scan {
     struct cgroup_watch *watch;
-    uint64_t now_ns;
+    uint64_t born_ns, now_ns;
     ARRAY(struct cgroup *) unread;
     struct hash_map seen; /* unused in the first scan, where nothing can be missing */
 };
@@ -23,11 +23,13 @@ static int visit_entry(struct scan *scan, const struct cgroup *parent, DIR *fold
 {
     struct cgroup *cgroup;
     struct stat status;
+    const bool is_new = !cgroup_tree_find(&scan->watch->tree, entry->d_ino);
     int result = cgroup_watch_add(scan->watch, entry->d_ino, parent->id, entry->d_name,
-                                  scan->now_ns, &cgroup);
+                                  scan->born_ns, &cgroup);
 
     if (result < 0 || !cgroup)
         return result;
+    cgroup->by_scan |= is_new;
     result = cgroup_watch_rename(scan->watch, cgroup, entry->d_name);
     if (result < 0 || (scan->now_ns && !hash_map_put(&scan->seen, cgroup->id, cgroup)))
         return -ENOMEM;
@@ -82,13 +84,16 @@ static int remove_missing(const struct scan *scan)
             close(fd);
         else if (fd == -ENOENT)
             result = cgroup_watch_remove(scan->watch, at, scan->now_ns);
+        for (struct cgroup *gone = at; fd == -ENOENT && gone; gone = cgroup_next(at, gone))
+            gone->by_scan |= gone->died_ns == scan->now_ns;
     }
     return result;
 }
 
-int cgroup_watch_scan(struct cgroup_watch *watch, uint64_t now_ns, struct error *err)
+static int scan_mount(struct cgroup_watch *watch, uint64_t born_ns, uint64_t now_ns,
+                      struct error *err)
 {
-    struct scan scan = {.watch = watch, .now_ns = now_ns};
+    struct scan scan = {.watch = watch, .born_ns = born_ns, .now_ns = now_ns};
 
     watch->batch_ns = clock_now_ns();
 
@@ -103,4 +108,14 @@ int cgroup_watch_scan(struct cgroup_watch *watch, uint64_t now_ns, struct error 
     if (result < 0)
         return error_system(err, -result, "cannot list the cgroups in %s", watch->mount.path);
     return 0;
+}
+
+int cgroup_watch_scan(struct cgroup_watch *watch, uint64_t now_ns, struct error *err)
+{
+    return scan_mount(watch, now_ns, now_ns, err);
+}
+
+int cgroup_watch_rescan(struct cgroup_watch *watch, uint64_t born_ns, struct error *err)
+{
+    return scan_mount(watch, born_ns, clock_now_ns(), err);
 }

@@ -35,6 +35,13 @@ int cgroup_watch_open(struct cgroup_watch **out, const struct cgroup_mount *moun
  */
 int cgroup_watch_scan(struct cgroup_watch *watch, uint64_t now_ns, struct error *err);
 
+/* A scan after cgroup events were lost. What it finds has been counted since `born_ns` at most. */
+int cgroup_watch_rescan(struct cgroup_watch *watch, uint64_t born_ns, struct error *err);
+
+/* Instead of the first scan: takes over a tree that has the same root. */
+int cgroup_watch_adopt(struct cgroup_watch *watch, const struct cgroup_tree *tree,
+                       struct error *err);
+
 /*
  * Finds or adds a cgroup. `*out` is NULL if it has no place: its parent is unknown, or too deep.
  * These three return 0 or -ENOMEM.

@@ -7,7 +7,9 @@
 
 #include "base/file.h"
 #include "cgroup/namer.h"
+#include "cgroup/stat_files.h"
 #include "count/hotplug.h"
+#include "count/resumption.h"
 #include "count/source_set.h"
 
 /* Without BPF's cgroup events the mount is scanned, for at most a fiftieth of the time. */
@@ -171,6 +173,9 @@ static int start_sources(struct collector *collector, struct error *err)
         if (source->operations->mark)
             collector->span_start_ns = clock_now_ns();
     }
+    if (resumption_start_ns(collector->options.resumption))
+        collector->snapshot.start_ns = collector->span_start_ns =
+            resumption_start_ns(collector->options.resumption);
     return result;
 }
 
@@ -292,8 +297,13 @@ static int open_parts(struct collector *collector, struct error *err)
     }
     if (result < 0)
         return result;
-    begin_snapshot(collector, clock_now_ns());
-    return open_waiting(collector, err);
+    if (!resumption_start_ns(collector->options.resumption)) {
+        begin_snapshot(collector, clock_now_ns());
+        return open_waiting(collector, err);
+    }
+    begin_snapshot(collector, resumption_start_ns(collector->options.resumption));
+    result = refresh_tree(collector, err);
+    return result < 0 ? result : open_waiting(collector, err);
 }
 
 int collector_open(struct collector **out, const struct collector_options *options,
@@ -415,9 +425,32 @@ const struct cgroup_tree *collector_tree(const struct collector *collector)
     return collector->snapshot.tree;
 }
 
+bool collector_cpu_time(const struct collector *collector, uint64_t cgroup_id, uint64_t *ns)
+{
+    const struct cgroup_watch *watch = collector->context.watch;
+    const struct cgroup *cgroup = cgroup_tree_find(&watch->tree, cgroup_id);
+    struct cpu_times times;
+
+    if (!cgroup || cgroup_cpu_times(watch, cgroup, &times) < 0)
+        return false;
+    *ns = times.user_ns + times.system_ns;
+    return true;
+}
+
 const char *collector_source_name(const struct collector *collector)
 {
     return collector->set.uses_bpf ? "bpf" : "read";
+}
+
+bool collector_list_readings(const struct collector *collector, last_readings *out)
+{
+    for (size_t i = 0; i < collector->set.count; i++) {
+        const struct source *source = collector->set.sources[i];
+
+        if (source->operations->list_readings && !source->operations->list_readings(source, out))
+            return false;
+    }
+    return true;
 }
 
 const char *collector_hook_name(const struct collector *collector)

@@ -49,6 +49,7 @@ struct collector_options {
      */
     bool (*wants_cgroup)(const void *context, const struct cgroup *cgroup);
     const void *wants_context;
+    const struct resumption *resumption; /* see count/resumption.h; or NULL */
     /* If not 0, the files of a cgroup that has not run for this long are left unread. */
     uint64_t unread_after_ns;
 
@@ -97,6 +98,9 @@ int collector_take(struct collector *collector, const struct snapshot **out, str
 
 /* NULL unless the target is TARGET_CGROUPS. */
 const struct cgroup_tree *collector_tree(const struct collector *collector);
+
+/* What cpu.stat says of a living cgroup and its descendants. False if that cannot be read. */
+bool collector_cpu_time(const struct collector *collector, uint64_t cgroup_id, uint64_t *ns);
 
 /* "bpf" or "read". */
 const char *collector_source_name(const struct collector *collector);

@@ -5,6 +5,7 @@
 
 #include "cgroup/watch.h"
 #include "count/collector.h"
+#include "count/resumption.h"
 
 /* How a counter is really opened, after what the kernel had to say about the plan. */
 struct counter_setup {
@@ -67,6 +68,8 @@ struct source_operations {
     /* Looks at the tree's changes, which it may have seen before. */
     int (*follow_tree)(struct source *source, struct error *err);
     int (*service)(struct source *source, struct error *err);
+    /* Adds what `start` would need to go on from here in another process. */
+    bool (*list_readings)(const struct source *source, last_readings *out);
     void (*close)(struct source *source);
 };
 

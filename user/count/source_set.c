@@ -1,5 +1,6 @@
 #include "count/source_set.h"
 
+#include "count/resumption.h"
 #include <string.h>
 
 #include "count/tool/times.h"
@@ -132,6 +133,26 @@ static int check_task_split(const struct collector_options *options, struct erro
     return -EINVAL;
 }
 
+/* BPF is listening by now, so no birth falls between this and its cgroup events. */
+static int fill_tree(const struct source_set *set, struct source_context *context,
+                     struct error *err)
+{
+    const struct resumption *resumption = context->options->resumption;
+    const struct cgroup_tree *known = resumption ? resumption->tree : NULL;
+
+    if (resumption && !set->uses_bpf)
+        pins_abandon(resumption->pins, "these counts are not taken by BPF");
+    if (!known || known->root->id != context->watch->tree.root->id)
+        return cgroup_watch_scan(context->watch, 0, err);
+
+    const int result = cgroup_watch_adopt(context->watch, known, err);
+
+    /* Pinned programs have the events that follow it, with their times. */
+    if (result < 0 || resumption_start_ns(resumption))
+        return result;
+    return cgroup_watch_scan(context->watch, clock_now_ns(), err);
+}
+
 int source_set_open(struct source_set *set, struct source_context *context, struct error *err)
 {
     const struct collector_options *options = context->options;
@@ -151,8 +172,7 @@ int source_set_open(struct source_set *set, struct source_context *context, stru
                    context->watch->mount.path);
     }
     result = add_source(set, cgroup_files_open, context, err);
-    /* BPF is listening by now, so no birth falls between the scan and its cgroup events. */
-    return result < 0 ? result : cgroup_watch_scan(context->watch, 0, err);
+    return result < 0 ? result : fill_tree(set, context, err);
 }
 
 void source_set_close(struct source_set *set, struct source_context *context)

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "record/encoder.h"
 #include "record/frame.h"
+#include "record/tree_codec.h"
 
 /* What the reader of each kind of file has to do. */
 
@@ -54,18 +55,6 @@ void tree_delta_add(struct tree_delta *delta, const struct cgroup_tree *tree, bo
 
 /* Writes the delta, unless no tree was added to it, and empties it. */
 void tree_delta_flush(struct tree_delta *delta, struct buffer *out);
-
-/* A zeroed copy is empty. */
-struct tree_copy {
-    struct cgroup_tree tree;
-    uint64_t path_bytes;
-    ARRAY(struct cgroup *) retiring;
-};
-
-/* Settles the changes before, and makes the next ones. Nonsense fails the cursor. */
-int tree_decode(struct tree_copy *copy, struct cursor *in, struct error *err);
-
-void tree_copy_free(struct tree_copy *copy);
 
 /* The payloads of a snapshot's two frames. In a decoder, nonsense fails the cursor. */
 

@@ -17,7 +17,7 @@ struct entry {
     struct cgroup_identity identity; /* of kind 0 if there is none */
 };
 
-static void put_identity(struct buffer *out, const struct cgroup_identity *identity)
+void identity_encode(struct buffer *out, const struct cgroup_identity *identity)
 {
     put_number(out, identity ? identity->kind : 0);
     if (!identity)
@@ -27,7 +27,7 @@ static void put_identity(struct buffer *out, const struct cgroup_identity *ident
         put_text(out, identity->fields[i]);
 }
 
-static void take_identity(struct cursor *in, struct cgroup_identity *identity)
+void identity_decode(struct cursor *in, struct cgroup_identity *identity)
 {
     identity->kind = take_at_most(in, IDENTITY_LAST);
 
@@ -49,7 +49,7 @@ static void put_cgroup(struct buffer *out, const struct cgroup *cgroup)
     put_number(out, cgroup->born_ns);
     put_number(out, cgroup->died_ns);
     put_number(out, cgroup->retired);
-    put_identity(out, cgroup->identity);
+    identity_encode(out, cgroup->identity);
 }
 
 static struct entry take_entry(struct cursor *in)
@@ -62,7 +62,7 @@ static struct entry take_entry(struct cursor *in)
     entry.born_ns = take_number(in);
     entry.died_ns = take_number(in);
     entry.retired = take_at_most(in, 1);
-    take_identity(in, &entry.identity);
+    identity_decode(in, &entry.identity);
     cursor_require(in, entry.id != OWNER_HOST && entry.id < OWNER_OUTSIDE);
     cursor_require(in, entry.parent_id ? entry.name[0] && !strchr(entry.name, '/')
                                        : !entry.name[0] && !entry.retired);
@@ -92,6 +92,14 @@ void tree_delta_flush(struct tree_delta *delta, struct buffer *out)
     buffer_add(out, buffer_text(&delta->entries), delta->entries.length);
     buffer_free_scratch(&delta->entries, out);
     *delta = (struct tree_delta){0};
+}
+
+void tree_encode(struct buffer *out, const struct cgroup_tree *tree)
+{
+    struct tree_delta whole = {0};
+
+    tree_delta_add(&whole, tree, true);
+    tree_delta_flush(&whole, out);
 }
 
 static int check_path_bytes(const struct tree_copy *copy, struct error *err)

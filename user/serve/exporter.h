@@ -8,24 +8,31 @@
 
 /* What these point to must outlive the exporter. */
 struct exporter_options {
-    struct feed *feed; /* live, attached and disabled; the exporter becomes its sink */
+    struct feed *feed; /* live, and not attached yet; the exporter becomes its sink */
     struct view_options view;
     const struct log *log;
     double budget_percent;
     uint32_t max_series;
     bool as_cadvisor; /* see samples_new() */
     uint64_t window_ns, linger_ns;
-    const char *ledger;     /* a path, or NULL */
-    uint64_t checkpoint_ns; /* 0 for never */
+    const char *ledger;      /* a path, or NULL */
+    uint64_t checkpoint_ns;  /* 0 for never */
+    const char *state, *pin; /* folders, or NULL */
+    uint64_t pin_timeout_ns;
     const char *web_config; /* the path that the listener was opened with, or NULL */
 };
 
 struct exporter;
 struct listener;
 
-/* Takes the socket out of `listener`, and starts to count. */
-int exporter_open(struct exporter **out, const struct exporter_options *options,
-                  struct listener *listener, struct error *err);
+/* Opens the ledger, the state and the pins. Close it whatever this returns. */
+int exporter_open(struct exporter **out, const struct exporter_options *options, struct error *err);
+
+/* Once the feed is attached: takes the socket out of `listener`, and starts to count. */
+int exporter_start(struct exporter *exporter, struct listener *listener, struct error *err);
+
+/* Saves the first state: from here on a kill loses nothing. Threads may run after this. */
+int exporter_settle(struct exporter *exporter, struct error *err);
 
 int exporter_fd(const struct exporter *exporter);
 
@@ -38,8 +45,11 @@ int exporter_work(struct exporter *exporter, struct error *err);
 /* For SIGHUP: lets go of a ledger that has been rotated, and takes new certificates and users. */
 void exporter_reload(struct exporter *exporter);
 
-/* Counts up to now, and ends the ledger. */
-int exporter_shut_down(struct exporter *exporter, struct error *err);
+/*
+ * Counts up to now, and writes the last lines and the last state. After a `result` that is a
+ * failure it writes what it has, and returns that result.
+ */
+int exporter_shut_down(struct exporter *exporter, int result, struct error *err);
 
 /* NULL is allowed. */
 void exporter_close(struct exporter *exporter);

@@ -1,5 +1,7 @@
+#include <sys/param.h>
+
 #include "base/clock.h"
-#include "serve/internal.h"
+#include "serve/accounts.h"
 
 struct page {
     struct buffer *text;
@@ -77,14 +79,45 @@ static void add_serving(struct page page, const struct health *health)
         "Connections that were closed to make room for others.");
 }
 
-static void add_ledger(struct page page, const struct line_file *file)
+static void add_gaps(struct page page, const struct gap_totals *gaps)
 {
-    add(page, "cgtally_ledger_lines_total", (double)file->written_lines,
+    static const struct prometheus_family families[] = {
+        {"cgtally_gaps_total", "Stretches of time that were not counted in full."},
+        {"cgtally_gap_seconds_total", "Their length."},
+    };
+
+    for (size_t i = 0; i < LENGTH_OF(families); i++) {
+        prometheus_add_family(page.text, page.format, &families[i]);
+        for (enum gap_reason reason = 0; reason < GAP_REASON_COUNT; reason++) {
+            buffer_printf(page.text, "%s{reason=\"%s\"}", families[i].name,
+                          gap_reason_name(reason));
+            prometheus_end_number(page.text, i == 0 ? (double)gaps[reason].count
+                                                    : seconds(gaps[reason].time_ns));
+        }
+    }
+}
+
+static void add_ledger(struct page page, const struct outbox *outbox)
+{
+    add(page, "cgtally_ledger_lines_total", (double)outbox->written_lines,
         "Lines written to the ledger.");
-    add(page, "cgtally_ledger_waiting_lines", (double)file->waiting_lines,
-        "Lines that wait in memory because the ledger cannot be written.");
-    add(page, "cgtally_ledger_lost_lines_total", (double)file->lost_lines,
+    add(page, "cgtally_ledger_waiting_lines", (double)outbox->waiting_lines,
+        "Lines that wait in memory to be written to the ledger.");
+    add(page, "cgtally_ledger_lost_lines_total", (double)outbox->lost_lines,
         "Lines that found no room to wait in.");
+}
+
+static void add_state(struct page page, const struct health *health)
+{
+    const struct accounts *accounts = health->accounts;
+    const uint64_t saved_ns = MAX(accounts->saves.saved_ns, health->period->origin_ns);
+
+    add(page, "cgtally_state_age_seconds", seconds(health->period->end_ns - saved_ns),
+        "How far the saved state is behind this page.");
+    add(page, "cgtally_state_failures_total", (double)accounts->saves.failures,
+        "Saves of the state that failed or hung.");
+    add(page, "cgtally_pinned", pins_hold(accounts->pins),
+        "1 if the kernel would go on counting without the exporter.");
 }
 
 void health_write(const struct health *health, enum exposition format, struct buffer *page)
@@ -93,6 +126,9 @@ void health_write(const struct health *health, enum exposition format, struct bu
 
     add_counting(out, health);
     add_serving(out, health);
-    if (health->ledger)
-        add_ledger(out, health->ledger);
+    add_gaps(out, health->accounts->gaps);
+    if (health->accounts->outbox)
+        add_ledger(out, health->accounts->outbox);
+    if (health->accounts->folder)
+        add_state(out, health);
 }

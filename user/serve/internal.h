@@ -7,7 +7,6 @@
 #include "base/buffer.h"
 #include "output/prometheus.h"
 #include "serve/exporter.h"
-#include "serve/line_file.h"
 
 /* store.c */
 
@@ -28,6 +27,9 @@ struct store {
 int store_open(struct store *store, const struct view_options *options, struct error *err);
 int store_add(struct store *store, const struct snapshot *snapshot, struct error *err);
 void store_close(struct store *store);
+
+/* A time's date by the clock as it is now: setting that moves a start and its end alike. */
+uint64_t store_wall_ns(const struct store *store, uint64_t ns);
 
 /*
  * Whether the page and the ledger show a column. An event that is named twice is shown once. Those
@@ -120,37 +122,6 @@ int series_write(struct series *series, enum exposition format, struct buffer *p
                  struct error *err);
 void series_free(struct series *series);
 
-/* ledger.c: one JSON line for each selected cgroup when it ends. */
-
-struct ledger_options {
-    struct store *store;
-    const char *path;
-    const char *host;
-    const struct log *log;
-};
-
-struct ledger;
-
-int ledger_open(struct ledger **out, const struct ledger_options *options, struct error *err);
-
-/* Follows each store_add(), and writes the retired rows. A write that fails is logged. */
-void ledger_add(struct ledger *ledger, const struct snapshot *snapshot);
-
-/* Writes the living cgroups. */
-int ledger_checkpoint(struct ledger *ledger, struct error *err);
-
-/* The same for the last time. It fails if any line of this run could not be written. */
-int ledger_shut_down(struct ledger *ledger, struct error *err);
-
-/* Follows a rotation, and tries the lines that are waiting again. */
-void ledger_retry(struct ledger *ledger);
-
-/* When ledger_retry() is due, or TIME_NEVER. */
-uint64_t ledger_deadline(const struct ledger *ledger);
-
-const struct line_file *ledger_file(const struct ledger *ledger);
-void ledger_close(struct ledger *ledger);
-
 /* health.c: the exporter's series about itself. */
 
 struct health {
@@ -161,7 +132,7 @@ struct health {
     double budget_percent;   /* 0 for none */
     uint64_t pages, page_ns; /* made so far; the time that the one at hand has taken */
     uint64_t evictions;
-    const struct line_file *ledger; /* or NULL */
+    const struct accounts *accounts;
 };
 
 void health_write(const struct health *health, enum exposition format, struct buffer *page);

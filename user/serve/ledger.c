@@ -1,20 +1,20 @@
+#include "serve/ledger.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/random.h>
 
 #include "base/clock.h"
 #include "cgroup/identity.h"
 #include "output/json_writer.h"
-#include "serve/internal.h"
-
-#define LINE_START "{\"version\":1,"
+#include "view/saved.h"
 
 enum {
-    BACKLOG_LIMIT = 64 << 20,
-    WRITE_SIZE = 256 << 10,
-    RETRY_MS = 1000,
+    /* Keeps the line below 1 MB. */
+    CPU_STAT_ROW_LIMIT = 20000,
 };
 
 enum ledger_entry {
@@ -23,17 +23,21 @@ enum ledger_entry {
     LEDGER_CHECKPOINT,
 };
 
+/* cpu.stat need not be read again until the cgroup has run. */
+struct cpu_stat_reading {
+    uint64_t id, work_ns, usage_ns;
+};
+
 struct ledger {
     struct ledger_options options;
     struct view *view; /* the store's */
-    struct line_file file;
+    struct ledger_run run;
     struct buffer line;
     struct json_writer json; /* into `line` */
-    uint64_t run;
-    uint64_t since_ns;    /* when counting began; cgroups are heard of somewhat earlier */
-    uint64_t overflow_ns; /* the end of the last snapshot that had an overflow */
-    uint64_t retry_ns;    /* TIME_NEVER while writing works */
-    bool *exported;       /* for each column */
+    struct buffer *draft;    /* gets the lines instead of the outbox, or NULL */
+    uint64_t newest_id;
+    ARRAY(struct cpu_stat_reading) cpu_stat; /* by id */
+    bool *exported;                          /* for each column */
     struct view_value values[];
 };
 
@@ -48,40 +52,9 @@ static void choose_columns(struct ledger *ledger)
     }
 }
 
-int ledger_open(struct ledger **out, const struct ledger_options *options, struct error *err)
+static void put_date(struct json_writer *json, const char *key, uint64_t wall_ns)
 {
-    const size_t columns =
-        (size_t)options->store->plan->event_count + options->store->plan->metric_count;
-    struct ledger *ledger = calloc(1, sizeof(*ledger) + columns * sizeof(*ledger->values));
-
-    if (!ledger)
-        return error_no_memory(err);
-    ledger->options = *options;
-    ledger->view = options->store->cgroups;
-    ledger->file = (struct line_file){options->path, LINE_START, BACKLOG_LIMIT, .fd = -1};
-    ledger->retry_ns = TIME_NEVER;
-    ledger->exported = calloc(columns, sizeof(*ledger->exported));
-    /* Early in a boot there may be no randomness yet. */
-    if (getrandom(&ledger->run, sizeof(ledger->run), GRND_NONBLOCK) < 0)
-        ledger->run = clock_read_ns(CLOCK_REALTIME);
-
-    const int result =
-        ledger->exported ? line_file_follow(&ledger->file, err) : error_no_memory(err);
-
-    if (result < 0) {
-        ledger_close(ledger);
-        return result;
-    }
-    choose_columns(ledger);
-    *out = ledger;
-    return 0;
-}
-
-/* By the clock as it is now: one that was set meanwhile moves the start and the end alike. */
-static void add_date(struct json_writer *json, const char *key, const struct view_period *period,
-                     uint64_t ns)
-{
-    const struct timespec date = clock_timespec(period->end_wall_ns - (period->end_ns - ns));
+    const struct timespec date = clock_timespec(wall_ns);
     struct tm parts = {0};
 
     gmtime_r(&date.tv_sec, &parts);
@@ -90,17 +63,48 @@ static void add_date(struct json_writer *json, const char *key, const struct vie
                      (int)(date.tv_nsec / 1000));
 }
 
-static void add_names(struct ledger *ledger, const struct view_row *row)
+static void put_time(struct ledger *ledger, const char *key, uint64_t ns)
 {
-    const struct view_row *holder = view_shape(ledger->view)->self ? NULL : view_holder(row);
+    put_date(&ledger->json, key, store_wall_ns(ledger->options.store, ns));
+}
+
+static struct json_writer *begin_line(struct ledger *ledger, const char *type)
+{
     struct json_writer *json = &ledger->json;
 
+    buffer_recycle(&ledger->line);
+    *json = (struct json_writer){.out = &ledger->line};
+    json_open_object(json, NULL);
+    json_put_unsigned(json, "version", 1);
+    json_put_string(json, "type", type);
     json_put_string(json, "host", ledger->options.host);
-    json_put_stringf(json, "run", "%016" PRIx64, ledger->run);
-    json_put_unsigned(json, "cgroup_id", row->id);
+    json_put_stringf(json, "run", "%016" PRIx64, ledger->run.id);
+    json_put_unsigned(json, "seq", ledger->run.seq + 1);
+    return json;
+}
+
+/* A line that finds no room takes no number: a gap line tells of it later. */
+static bool end_line(struct ledger *ledger)
+{
+    json_close(&ledger->json);
+    if (ledger->draft) {
+        buffer_add(ledger->draft, buffer_text(&ledger->line), ledger->line.length);
+        ledger->draft->failed |= ledger->line.failed;
+    } else if (!outbox_add(ledger->options.outbox, &ledger->line)) {
+        return false;
+    }
+    ledger->run.seq++;
+    return true;
+}
+
+static void put_names(struct json_writer *json, const struct view_row *row,
+                      const struct view_row *holder)
+{
     json_put_string(json, "cgroup", row->name);
-    if (holder)
+    if (holder) {
         json_put_string(json, "within", holder->name);
+        json_put_unsigned(json, "within_id", holder->id);
+    }
     if (!row->identity)
         return;
     json_put_string(json, "kind", identity_kind_name(row->identity->kind));
@@ -111,21 +115,20 @@ static void add_names(struct ledger *ledger, const struct view_row *row)
     json_put_labels(json, row->identity);
 }
 
-static void add_life(struct ledger *ledger, const struct view_row *row, enum ledger_entry entry)
+static void put_life(struct ledger *ledger, const struct view_row *row, enum ledger_entry entry)
 {
-    const struct view_period *period = view_period(ledger->view);
-    const bool seen_born = row->whole_life && row->born_ns >= ledger->since_ns;
-    const uint64_t start_ns = MAX(row->born_ns, ledger->since_ns);
-    const uint64_t last_ns = entry == LEDGER_END ? row->died_ns : period->end_ns;
+    const bool seen_born = row->whole_life && row->born_ns >= ledger->run.since_ns;
+    const uint64_t start_ns = MAX(row->born_ns, ledger->run.since_ns);
+    const uint64_t last_ns = entry == LEDGER_END ? row->died_ns : view_period(ledger->view)->end_ns;
     const uint64_t end_ns = MAX(last_ns, start_ns);
     struct json_writer *json = &ledger->json;
 
-    add_date(json, "start", period, start_ns);
-    add_date(json, "end", period, end_ns);
+    put_time(ledger, "start", start_ns);
+    put_time(ledger, "end", end_ns);
     json_put_double(json, "seconds", "%.6f", (double)(end_ns - start_ns) / (double)NS_PER_SECOND);
     json_put_bool(json, "whole_life", seen_born && entry == LEDGER_END);
     json_put_double(json, "coverage", "%.6g", view_coverage(ledger->view, row));
-    json_put_bool(json, "overflow", ledger->overflow_ns > start_ns);
+    json_put_bool(json, "overflow", ledger->run.overflow_ns > start_ns);
 }
 
 enum part {
@@ -144,7 +147,7 @@ static const char *doubt_of(const struct view_value *value)
     return value->shared ? "shared" : NULL;
 }
 
-static void add_part(struct ledger *ledger, const char *key, enum part part)
+static void put_part(struct ledger *ledger, const char *key, enum part part)
 {
     const struct view_shape *shape = view_shape(ledger->view);
     const uint32_t end = part == PART_METRICS ? shape->column_count : shape->event_count;
@@ -155,7 +158,8 @@ static void add_part(struct ledger *ledger, const char *key, enum part part)
         const struct view_value *value = &ledger->values[i];
         const char *name = shape->columns[i].name;
 
-        if (!ledger->exported[i] || (part == PART_STATUS && !doubt_of(value)))
+        if (!ledger->exported[i] || value->status == VALUE_ABSENT ||
+            (part == PART_STATUS && !doubt_of(value)))
             continue;
         if (part == PART_STATUS)
             json_put_string(json, name, doubt_of(value));
@@ -169,69 +173,210 @@ static void add_part(struct ledger *ledger, const char *key, enum part part)
     json_close(json);
 }
 
-static void flush(struct ledger *ledger)
+static void read_row(struct ledger *ledger, const struct view_row *row,
+                     const struct view_row *without)
 {
-    const bool was_failing = ledger->retry_ns != TIME_NEVER;
-    struct error err;
-
-    ledger->retry_ns = TIME_NEVER;
-    if (line_file_flush(&ledger->file, &err) < 0) {
-        ledger->retry_ns = clock_now_ns() + RETRY_MS * NS_PER_MS;
-        error_hint(&err, "the ledger's lines wait in memory, and are tried again every second");
-        if (!was_failing)
-            log_error(ledger->options.log, LOG_LEVEL_WARNING, &err);
-    } else if (was_failing) {
-        log_printf(ledger->options.log, LOG_LEVEL_NOTE,
-                   "%s can be written again; %" PRIu64 " lines have been lost", ledger->file.path,
-                   ledger->file.lost_lines);
-    }
+    view_query(ledger->view, (struct view_query){row, AGGR_WHOLE, BASELINE_LEDGER, without},
+               view_shape(ledger->view)->column_count, ledger->values);
 }
 
-static void flush_unless_failing(struct ledger *ledger)
-{
-    if (ledger->retry_ns == TIME_NEVER)
-        flush(ledger);
-}
-
-static void add_line(struct ledger *ledger, const struct view_row *row, enum ledger_entry entry)
+static void add_cgroup_line(struct ledger *ledger, const struct view_row *row,
+                            enum ledger_entry entry)
 {
     static const char *const types[] = {"end", "shutdown", "checkpoint"};
-    struct buffer *line = &ledger->line;
+    const struct view_row *idle = row->holds_idle && ledger->options.separates_idle
+                                      ? view_fixed_row(ledger->view, ROW_IDLE)
+                                      : NULL;
 
-    if (row->died_ns && row->died_ns < ledger->since_ns)
+    /* A task that exits runs on for a moment after its cgroup is removed. */
+    if (row->died_ns && row->died_ns < ledger->run.since_ns &&
+        view_work_since_ns(ledger->view, row, BASELINE_LEDGER) == 0)
         return;
-    if (line->failed)
-        buffer_free(line);
-    buffer_truncate(line, 0);
-    ledger->json = (struct json_writer){.out = line};
-    json_open_object(&ledger->json, NULL);
-    json_put_unsigned(&ledger->json, "version", 1);
-    json_put_string(&ledger->json, "type", types[entry]);
-    add_names(ledger, row);
-    add_life(ledger, row, entry);
-    view_query(ledger->view, (struct view_query){row, AGGR_WHOLE, .since = BASELINE_LEDGER},
-               view_shape(ledger->view)->column_count, ledger->values);
+    json_put_unsigned(begin_line(ledger, types[entry]), "cgroup_id", row->id);
+    put_names(&ledger->json, row, view_shape(ledger->view)->self ? NULL : view_holder(row));
+    put_life(ledger, row, entry);
+    read_row(ledger, row, idle);
     /* A key of its own, so that whoever sums "totals" cannot count a checkpoint by mistake. */
-    add_part(ledger, entry == LEDGER_CHECKPOINT ? "so_far" : "totals", PART_COUNTS);
-    add_part(ledger, "status", PART_STATUS);
-    add_part(ledger, "metrics", PART_METRICS);
-    json_close(&ledger->json);
-    line_file_add(&ledger->file, line);
-    if (ledger->file.backlog.length >= WRITE_SIZE)
-        flush_unless_failing(ledger);
+    put_part(ledger, entry == LEDGER_CHECKPOINT ? "so_far" : "totals", PART_COUNTS);
+    put_part(ledger, "status", PART_STATUS);
+    put_part(ledger, "metrics", PART_METRICS);
+    if (idle) {
+        read_row(ledger, idle, NULL);
+        put_part(ledger, "idle", PART_COUNTS);
+    }
+    end_line(ledger);
+}
+
+static bool is_living(const struct view_row *row)
+{
+    return row->kind == ROW_CGROUP && !row->died_ns;
+}
+
+static int compare_readings(const void *left, const void *right)
+{
+    const struct cpu_stat_reading *a = left, *b = right;
+
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+static bool read_cpu_stat(const struct ledger *ledger, const struct view_row *row,
+                          struct cpu_stat_reading *out)
+{
+    *out = (struct cpu_stat_reading){row->id, .work_ns = view_work_ns(ledger->view, row)};
+
+    const struct cpu_stat_reading *last =
+        ledger->cpu_stat.count == 0 ? NULL
+                                    : bsearch(out, ledger->cpu_stat.items, ledger->cpu_stat.count,
+                                              sizeof(*out), compare_readings);
+
+    /* Under --self a row's work leaves out what cpu.stat takes in. */
+    if (!last || last->work_ns != out->work_ns || view_shape(ledger->view)->self)
+        return ledger->options.cpu_time(ledger->options.cpu_time_context, row->id, &out->usage_ns);
+    *out = *last;
+    return true;
+}
+
+/* From this the next run works out the CPU time of the gap between the two. */
+static void put_cpu_stat(struct ledger *ledger, struct view_rows rows)
+{
+    __typeof__(ledger->cpu_stat) readings = {0};
+    struct json_writer *json = &ledger->json;
+    struct cpu_stat_reading reading;
+    char key[24];
+
+    json_open_object(json, "cpu_stat");
+    put_time(ledger, "time", view_period(ledger->view)->end_ns);
+    json_put_unsigned(json, "newest_id", ledger->newest_id);
+    json_open_object(json, "usage_ns");
+    for (size_t i = 0; i < rows.count && readings.count < CPU_STAT_ROW_LIMIT; i++) {
+        if (!is_living(rows.items[i]) || !read_cpu_stat(ledger, rows.items[i], &reading) ||
+            !array_push(&readings, reading))
+            continue;
+        snprintf(key, sizeof(key), "%" PRIu64, reading.id);
+        json_put_unsigned(json, key, reading.usage_ns);
+    }
+    json_close(json);
+    json_close(json);
+    if (readings.count > 0)
+        qsort(readings.items, readings.count, sizeof(reading), compare_readings);
+    array_free(&ledger->cpu_stat);
+    ledger->cpu_stat = readings;
+}
+
+static int add_start_line(struct ledger *ledger, bool resumed, struct error *err)
+{
+    struct view_rows rows;
+    const int result = view_rows(ledger->view, &rows, err);
+
+    if (result < 0)
+        return result;
+
+    struct json_writer *json = begin_line(ledger, "start");
+
+    put_time(ledger, "time", resumed ? view_period(ledger->view)->end_ns : ledger->run.since_ns);
+    json_put_bool(json, "resumed", resumed);
+    json_put_string(json, "release", CGTALLY_VERSION);
+    json_put_string(json, "source", ledger->options.source);
+    json_put_bool(json, "sees_brief_cgroups", strcmp(ledger->options.source, "bpf") == 0);
+    json_put_bool(json, "self", view_shape(ledger->view)->self);
+    put_cpu_stat(ledger, rows);
+    end_line(ledger);
+    return 0;
+}
+
+static struct ledger_run new_run(const struct snapshot *first)
+{
+    struct ledger_run run = {.since_ns = first->end_ns - first->active_ns};
+
+    /* Early in a boot there may be no randomness yet. */
+    if (getrandom(&run.id, sizeof(run.id), GRND_NONBLOCK) < 0 || run.id == 0)
+        run.id = clock_read_ns(CLOCK_REALTIME);
+    return run;
+}
+
+int ledger_open(struct ledger **out, const struct ledger_options *options,
+                const struct snapshot *first, const struct ledger_run *resumed, struct error *err)
+{
+    const size_t columns = view_shape(options->store->cgroups)->column_count;
+    struct ledger *ledger = calloc(1, sizeof(*ledger) + columns * sizeof(*ledger->values));
+
+    if (!ledger)
+        return error_no_memory(err);
+    ledger->options = *options;
+    ledger->view = options->store->cgroups;
+    ledger->run = resumed ? *resumed : new_run(first);
+    ledger->exported = calloc(columns + 1, sizeof(*ledger->exported));
+    HASH_MAP_FOR_EACH(entry, &first->tree->by_id)
+        ledger->newest_id = MAX(ledger->newest_id, entry->key);
+
+    const int result =
+        ledger->exported ? add_start_line(ledger, resumed != NULL, err) : error_no_memory(err);
+
+    if (result < 0) {
+        ledger_close(ledger);
+        return result;
+    }
+    choose_columns(ledger);
+    *out = ledger;
+    return 0;
 }
 
 void ledger_add(struct ledger *ledger, const struct snapshot *snapshot)
 {
     const struct view_rows retired = view_retired(ledger->view);
 
-    if (!ledger->since_ns)
-        ledger->since_ns = snapshot->end_ns - snapshot->active_ns;
+    ARRAY_FOR_EACH(change, &snapshot->tree->changes)
+        ledger->newest_id = MAX(ledger->newest_id, (*change)->id);
     if (snapshot->health.overflow_slices > 0)
-        ledger->overflow_ns = snapshot->end_ns;
+        ledger->run.overflow_ns = snapshot->end_ns;
     for (size_t i = 0; i < retired.count; i++)
-        add_line(ledger, retired.items[i], LEDGER_END);
-    flush_unless_failing(ledger);
+        add_cgroup_line(ledger, retired.items[i], LEDGER_END);
+}
+
+static struct json_writer *begin_gap_line(struct ledger *ledger, const struct gap *gap)
+{
+    struct json_writer *json = begin_line(ledger, "gap");
+
+    json_put_string(json, "reason", gap_reason_name(gap->reason));
+    put_date(json, "start", gap->start_wall_ns);
+    put_date(json, "end", gap->end_wall_ns);
+    return json;
+}
+
+bool ledger_add_gap(struct ledger *ledger, const struct gap *gap)
+{
+    struct json_writer *json = begin_gap_line(ledger, gap);
+
+    if (gap->count)
+        json_put_unsigned(json, "count", gap->count);
+    if (gap->previous_run)
+        json_put_stringf(json, "previous_run", "%016" PRIx64, gap->previous_run);
+    return end_line(ledger);
+}
+
+int ledger_add_gap_cpu_times(struct ledger *ledger, const struct gap *gap,
+                             const struct past_run *past, struct error *err)
+{
+    struct view_rows rows;
+    const int result = view_rows(ledger->view, &rows, err);
+
+    for (size_t i = 0; result == 0 && i < rows.count; i++) {
+        const struct view_row *row = rows.items[i];
+        struct cpu_stat_reading now;
+        uint64_t known_ns;
+
+        if (!is_living(row) || !past_run_cpu_time(past, row->id, &known_ns) ||
+            !read_cpu_stat(ledger, row, &now))
+            continue;
+        known_ns += view_work_since_ns(ledger->view, row, BASELINE_WINDOW);
+        if (now.usage_ns <= known_ns)
+            continue;
+        /* No "cgroup_id": who takes the last line of each cgroup must not come upon this one. */
+        put_names(begin_gap_line(ledger, gap), row, view_holder(row));
+        json_put_unsigned(&ledger->json, "cpu_ns", now.usage_ns - known_ns);
+        end_line(ledger);
+    }
+    return result;
 }
 
 static int add_living(struct ledger *ledger, enum ledger_entry entry, struct error *err)
@@ -239,78 +384,62 @@ static int add_living(struct ledger *ledger, enum ledger_entry entry, struct err
     struct view_rows rows;
     const int result = view_rows(ledger->view, &rows, err);
 
-    for (size_t i = 0; result == 0 && i < rows.count; i++) {
+    if (result < 0)
+        return result;
+    for (size_t i = 0; i < rows.count; i++) {
         const struct view_row *row = rows.items[i];
         const bool ended = row->died_ns && entry == LEDGER_SHUTDOWN;
 
         if (row->kind == ROW_CGROUP && !row->retired)
-            add_line(ledger, row, ended ? LEDGER_END : entry);
+            add_cgroup_line(ledger, row, ended ? LEDGER_END : entry);
     }
-    return result;
+    begin_line(ledger, entry == LEDGER_SHUTDOWN ? "stop" : "sync");
+    put_time(ledger, "time", view_period(ledger->view)->end_ns);
+    put_cpu_stat(ledger, rows);
+    end_line(ledger);
+    return 0;
 }
 
 int ledger_checkpoint(struct ledger *ledger, struct error *err)
 {
-    struct error unsynced;
+    struct outbox *outbox = ledger->options.outbox;
 
     /* The room in memory is for the lines that nothing can replace. */
-    if (ledger->retry_ns != TIME_NEVER)
+    if (outbox->troubled || outbox_waiting_bytes(outbox) > outbox->limit / 4)
         return 0;
-
-    const int result = add_living(ledger, LEDGER_CHECKPOINT, err);
-
-    flush_unless_failing(ledger);
-    if (line_file_sync(&ledger->file, &unsynced) < 0)
-        log_error(ledger->options.log, LOG_LEVEL_WARNING, &unsynced);
-    return result;
+    outbox->wants_sync = true;
+    return add_living(ledger, LEDGER_CHECKPOINT, err);
 }
 
 int ledger_shut_down(struct ledger *ledger, struct error *err)
 {
-    struct line_file *file = &ledger->file;
+    return add_living(ledger, LEDGER_SHUTDOWN, err);
+}
 
-    ledger_retry(ledger);
+int ledger_draft_shutdown(struct ledger *ledger, struct buffer *out, struct error *err)
+{
+    const struct ledger_run before = ledger->run;
 
-    int result = add_living(ledger, LEDGER_SHUTDOWN, err);
+    ledger->draft = out;
 
-    if (result == 0)
-        result = line_file_flush(file, err);
-    if (result == 0)
-        result = line_file_sync(file, err);
-    if (result == 0 && file->lost_lines > 0)
-        result = error_system(err, ENOBUFS, "%s is incomplete", file->path);
-    if (file->waiting_lines + file->lost_lines > 0)
-        error_hint(err, "%" PRIu64 " of the ledger's lines are lost",
-                   file->waiting_lines + file->lost_lines);
+    const int result = add_living(ledger, LEDGER_SHUTDOWN, err);
+
+    ledger->draft = NULL;
+    ledger->run = before;
     return result;
 }
 
-void ledger_retry(struct ledger *ledger)
+struct ledger_run ledger_run(const struct ledger *ledger)
 {
-    struct error err;
-
-    if (ledger->file.waiting_lines > 0)
-        flush(ledger);
-    else if (line_file_follow(&ledger->file, &err) < 0)
-        log_error(ledger->options.log, LOG_LEVEL_WARNING, &err);
-}
-
-uint64_t ledger_deadline(const struct ledger *ledger)
-{
-    return ledger->retry_ns;
-}
-
-const struct line_file *ledger_file(const struct ledger *ledger)
-{
-    return &ledger->file;
+    return ledger->run;
 }
 
 void ledger_close(struct ledger *ledger)
 {
     if (!ledger)
         return;
-    line_file_close(&ledger->file);
     buffer_free(&ledger->line);
+    array_free(&ledger->cpu_stat);
     free(ledger->exported);
     free(ledger);
 }

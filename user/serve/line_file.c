@@ -1,9 +1,11 @@
 #include "serve/line_file.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
+#include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,51 +15,78 @@ enum {
     TORN_LINE_LIMIT = 1 << 20,
 };
 
+/* Opening /dev/stdout anew fails for a socket, which is what systemd hands to a service. */
+static bool is_standard_output(const struct line_file *file)
+{
+    return strcmp(file->path, "-") == 0 || strcmp(file->path, "/dev/stdout") == 0;
+}
+
 static bool is_still_there(const struct line_file *file)
 {
     struct stat opened, named;
 
-    return file->fd >= 0 && fstat(file->fd, &opened) == 0 && stat(file->path, &named) == 0 &&
+    if (file->fd < 0 || is_standard_output(file))
+        return file->fd >= 0;
+    return fstat(file->fd, &opened) == 0 && stat(file->path, &named) == 0 &&
            opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
-/* `end` holds the last `length` bytes of a file of `size`. Returns 0 or a negative errno. */
-static int mend_end(const struct line_file *file, const char *end, size_t length, off_t size)
+void line_file_read_end(const struct line_file *file, size_t limit, struct buffer *out)
 {
-    const char *feed = memrchr(end, '\n', length);
-    const char *torn = feed ? feed + 1 : end;
-    const size_t torn_length = (size_t)(end + length - torn);
+    const char *path = is_standard_output(file) ? "/dev/stdout" : file->path;
+    int reader = file->regular ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    const off_t size = reader < 0 ? 0 : lseek(reader, 0, SEEK_END);
+    const size_t length = size > 0 ? MIN((size_t)size, limit) : 0;
 
-    if (torn_length == 0)
-        return 0;
-    if (strncmp(torn, file->line_start, strnlen(file->line_start, torn_length)) != 0)
-        return file_write_all(file->fd, "\n", 1);
-    return ftruncate(file->fd, size - (off_t)torn_length) < 0 ? -errno : 0;
+    buffer_truncate(out, 0);
+    if (length > 0 && buffer_extend(out, length) &&
+        pread(reader, out->bytes, length, size - (off_t)length) != (ssize_t)length)
+        buffer_truncate(out, 0);
+    file_close(&reader);
+}
+
+/* Returns false, with errno set, if the file cannot give them back. */
+static bool take_back(const struct line_file *file, size_t length)
+{
+    const off_t end = lseek(file->fd, -(off_t)length, SEEK_END);
+
+    return end >= 0 && ftruncate(file->fd, end) == 0;
+}
+
+static size_t whole_lines_in(const char *text, size_t length)
+{
+    const char *feed = memrchr(text, '\n', length);
+
+    return feed ? (size_t)(feed + 1 - text) : 0;
 }
 
 /* A writer that was killed in the middle of a write leaves a part of a line. */
-static int mend(const struct line_file *file, off_t size)
+static int mend(const struct line_file *file)
 {
-    const size_t length = size < TORN_LINE_LIMIT ? (size_t)size : TORN_LINE_LIMIT;
-    char *end = malloc(length);
-    int reader = end ? open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    const ssize_t got = reader < 0 ? -1 : pread(reader, end, length, size - (off_t)length);
-    int result = got < 0 ? -errno : 0;
+    struct buffer end = {0};
 
-    if (got == (ssize_t)length)
-        result = mend_end(file, end, length, size);
-    file_close(&reader);
-    free(end);
+    line_file_read_end(file, TORN_LINE_LIMIT, &end);
+
+    const size_t whole = whole_lines_in(buffer_text(&end), end.length), torn = end.length - whole;
+    int result = end.failed ? -ENOMEM : 0;
+
+    if (torn > 0 &&
+        strncmp(end.bytes + whole, file->line_start, strnlen(file->line_start, torn)) != 0)
+        result = file_write_all(file->fd, "\n", 1);
+    else if (torn > 0 && !take_back(file, torn))
+        result = -errno;
+    buffer_free(&end);
     return result;
 }
 
-static int take_over(const struct line_file *file, struct error *err)
+static int take_over(struct line_file *file, struct error *err)
 {
     struct stat status;
 
     if (fstat(file->fd, &status) < 0)
         return error_system(err, errno, "cannot examine %s", file->path);
-    if (!S_ISREG(status.st_mode))
+    file->regular = S_ISREG(status.st_mode);
+    if (!file->regular)
         return 0;
     if (flock(file->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
         error_set(err, ERROR_SYSTEM, 0, "another process is writing %s", file->path);
@@ -65,7 +94,7 @@ static int take_over(const struct line_file *file, struct error *err)
         return -EBUSY;
     }
 
-    const int result = status.st_size > 0 ? mend(file, status.st_size) : 0;
+    const int result = mend(file);
 
     return result < 0 ? error_system(err, -result, "cannot check the end of %s", file->path) : 0;
 }
@@ -75,8 +104,10 @@ int line_file_follow(struct line_file *file, struct error *err)
     if (is_still_there(file))
         return 0;
     file_close(&file->fd);
-    /* O_NONBLOCK, so that a pipe that nobody reads is a failed write, not a halt. */
-    file->fd = open(file->path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0640);
+    /* O_NONBLOCK, so that a named pipe that nobody has opened is a failure, not a halt. */
+    file->fd = is_standard_output(file)
+                   ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                   : open(file->path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0640);
     if (file->fd < 0)
         return error_system(err, errno, "cannot open %s", file->path);
 
@@ -87,71 +118,44 @@ int line_file_follow(struct line_file *file, struct error *err)
     return result;
 }
 
-void line_file_add(struct line_file *file, const struct buffer *line)
+/* A pipe takes up to PIPE_BUF bytes all or nothing, so no kill leaves a part of a line in it. */
+static size_t next_write_size(const struct line_file *file, const char *text, size_t length)
 {
-    const size_t before = file->backlog.length;
+    const size_t whole = file->regular ? 0 : whole_lines_in(text, MIN(length, PIPE_BUF));
 
-    if (!line->failed && before + line->length <= file->backlog_limit)
-        buffer_add(&file->backlog, line->bytes, line->length);
-    file->backlog.failed = false;
-    if (file->backlog.length > before)
-        file->waiting_lines++;
-    else
-        file->lost_lines++;
+    return whole ? whole : length;
 }
 
-/* Of `written` bytes, how many stay in the file once a part of a line is taken back. */
-static size_t take_back_torn_line(const struct line_file *file, size_t written)
+int line_file_append(struct line_file *file, const struct buffer *lines, size_t *written,
+                     struct error *err)
 {
-    const char *feed = memrchr(file->backlog.bytes, '\n', written);
-    const size_t whole = feed ? (size_t)(feed + 1 - file->backlog.bytes) : 0;
-    const off_t end = whole < written ? lseek(file->fd, 0, SEEK_END) : -1;
-
-    /* A pipe cannot give anything back; there, the rest of the line follows later. */
-    return end >= 0 && ftruncate(file->fd, end - (off_t)(written - whole)) == 0 ? whole : written;
-}
-
-static void forget_written(struct line_file *file, size_t written)
-{
-    struct buffer *backlog = &file->backlog;
-    const char *end = backlog->bytes + written;
-
-    for (const char *at = backlog->bytes; (at = memchr(at, '\n', (size_t)(end - at))); at++) {
-        file->waiting_lines--;
-        file->written_lines++;
-    }
-    memmove(backlog->bytes, end, backlog->length - written);
-    buffer_truncate(backlog, backlog->length - written);
-    if (backlog->length == 0)
-        buffer_free(backlog);
-}
-
-int line_file_flush(struct line_file *file, struct error *err)
-{
-    size_t written = 0;
-
-    if (file->backlog.length == 0)
-        return 0;
-
     int result = line_file_follow(file, err);
 
-    while (result == 0 && written < file->backlog.length) {
+    *written = 0;
+    while (result == 0 && *written < lines->length) {
+        const char *rest = lines->bytes + *written;
         const ssize_t wrote =
-            write(file->fd, file->backlog.bytes + written, file->backlog.length - written);
+            write(file->fd, rest, next_write_size(file, rest, lines->length - *written));
 
-        if (wrote < 0)
+        if (wrote >= 0)
+            *written += (size_t)wrote;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = file->fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
             result = error_system(err, errno, "cannot write %s", file->path);
-        else
-            written += (size_t)wrote;
     }
-    forget_written(file, take_back_torn_line(file, written));
+
+    const size_t torn = *written - whole_lines_in(buffer_text(lines), *written);
+
+    /* A pipe cannot give anything back; there, the rest of the line follows later. */
+    if (torn > 0 && take_back(file, torn))
+        *written -= torn;
     return result;
 }
 
 int line_file_sync(const struct line_file *file, struct error *err)
 {
-    /* EINVAL is for what is no file on a disk. */
-    if (file->fd >= 0 && fdatasync(file->fd) < 0 && errno != EINVAL)
+    if (file->fd >= 0 && file->regular && fdatasync(file->fd) < 0 && errno != EINVAL)
         return error_system(err, errno, "cannot write %s", file->path);
     return 0;
 }
@@ -159,5 +163,4 @@ int line_file_sync(const struct line_file *file, struct error *err)
 void line_file_close(struct line_file *file)
 {
     file_close(&file->fd);
-    buffer_free(&file->backlog);
 }

@@ -54,6 +54,13 @@ int store_add(struct store *store, const struct snapshot *snapshot, struct error
     return result == 0 && store->sockets ? view_add(store->sockets, snapshot, err) : result;
 }
 
+uint64_t store_wall_ns(const struct store *store, uint64_t ns)
+{
+    const struct view_period *period = view_period(store->cgroups);
+
+    return period->end_wall_ns - (period->end_ns - ns);
+}
+
 void store_close(struct store *store)
 {
     view_free(store->cgroups);

@@ -59,6 +59,7 @@ static bool describe(struct node_set *nodes, struct node *node, const struct cgr
         return true;
     node->row.born_ns = cgroup->born_ns;
     node->row.died_ns = cgroup->died_ns;
+    node->row.whole_life &= !cgroup->by_scan;
     if (!cgroup->parent)
         nodes->root = node;
     return node_set_name(nodes, node, cgroup->path) && node_set_identity(node, cgroup->identity);

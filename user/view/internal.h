@@ -102,6 +102,9 @@ bool totals_add(struct totals *totals, uint32_t aggr, uint32_t counter, const st
 struct tally totals_since(const struct totals *totals, uint32_t aggr, uint32_t counter,
                           uint32_t baseline);
 
+/* The baseline's tally for each counter, made if need be. NULL when out of memory. */
+struct tally *totals_get_baseline(struct totals *totals, uint32_t aggr, uint32_t baseline);
+
 /* Sets the baseline to now. What lay beyond it counts for `heir`, unless that is NULL. */
 bool totals_set_baseline(struct totals *totals, uint32_t baseline, struct totals *heir);
 void totals_clear(struct totals *totals);

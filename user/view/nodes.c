@@ -94,6 +94,7 @@ struct node *node_new(struct node_set *nodes, enum row_kind kind)
         return NULL;
     }
     node->row.kind = kind;
+    node->row.name = ""; /* it can be listed even if memory runs out before it is named */
     node->position = nodes->all.count - 1;
     node->first = period_end(&nodes->table->period);
     node->selected = kind == ROW_GROUP;
@@ -298,7 +299,7 @@ static int compare_nodes(const void *left, const void *right)
     if (a->rank != b->rank)
         return a->rank < b->rank ? -1 : 1;
 
-    const int order = compare_paths(a->name, b->name);
+    const int order = compare_paths(a->row.name, b->row.name);
 
     return order ? order : (a->row.id > b->row.id) - (a->row.id < b->row.id);
 }

@@ -47,7 +47,7 @@ struct tally totals_since(const struct totals *totals, uint32_t aggr, uint32_t c
     return tally_difference(&sums->tallies[counter], &sums->baselines[baseline][counter]);
 }
 
-static struct tally *get_baseline(struct totals *totals, uint32_t aggr, uint32_t baseline)
+struct tally *totals_get_baseline(struct totals *totals, uint32_t aggr, uint32_t baseline)
 {
     struct sums *sums = totals_get(totals, aggr);
 
@@ -67,8 +67,8 @@ bool totals_set_baseline(struct totals *totals, uint32_t baseline, struct totals
         if (!totals->by_aggr[aggr])
             continue;
 
-        struct tally *base = get_baseline(totals, aggr, baseline);
-        struct tally *heirs = heir ? get_baseline(heir, aggr, baseline) : NULL;
+        struct tally *base = totals_get_baseline(totals, aggr, baseline);
+        struct tally *heirs = heir ? totals_get_baseline(heir, aggr, baseline) : NULL;
 
         if (!base || (heir && !heirs))
             return false;

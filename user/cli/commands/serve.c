@@ -3,11 +3,21 @@
 
 #include "base/clock.h"
 #include "cli/run/run.h"
+#include "count/pins/pins.h"
 #include "serve/exporter.h"
 #include "serve/http/http.h"
+#include "serve/log_relay.h"
 #include "serve/systemd.h"
 
+enum {
+    /* The births and deaths of about 35,000 containers, for a stall or an outage. */
+    ACCOUNTING_NAME_BUFFER = 8 << 20,
+};
+
 struct serve_settings {
+    const char *state, *pin;
+    uint64_t pin_timeout_ns;
+    bool unpin;
     const char *listen, *config, *web_config, *ledger;
     uint32_t max_series;
     bool hybrid_merge;
@@ -25,6 +35,12 @@ static int read_settings(struct invocation *invocation, struct listen_address *a
         return result;
     if (!own->ledger && invocation_has(invocation, "ledger-interval"))
         return error_input(err, "--ledger-interval needs --ledger");
+    if (!own->pin && (own->unpin || invocation_has(invocation, "pin-timeout")))
+        return error_input(err, "%s needs --pin", own->unpin ? "--unpin" : "--pin-timeout");
+    if (own->pin && !own->state && !own->unpin)
+        return error_input(err, "--pin needs --state, where the totals are kept");
+    if (own->ledger || own->pin)
+        session->usual_name_buffer_size = ACCOUNTING_NAME_BUFFER;
     /* A series must be there at 0 before its cgroup runs, or rate() misses the first counts. */
     session->all_cgroups = session->cgroups.count == 0 && !session->containers;
     session->no_merge = true; /* an uncore series is that of one PMU */
@@ -38,11 +54,11 @@ struct serve_job {
     struct listen_address address;
     struct feed feed;
     struct exporter *exporter;
+    struct log_relay *relay;
 };
 
-static int begin(void *context, struct error *err)
+static int open_exporter(struct serve_job *job, struct error *err)
 {
-    struct serve_job *job = context;
     const struct serve_settings *own = job->invocation->own;
     const struct exporter_options options = {
         .feed = &job->feed,
@@ -55,20 +71,36 @@ static int begin(void *context, struct error *err)
         .linger_ns = own->linger_ns,
         .ledger = own->ledger,
         .checkpoint_ns = own->ledger_interval_ns,
+        .state = own->state,
+        .pin = own->pin,
+        .pin_timeout_ns = own->pin_timeout_ns,
         .web_config = own->web_config,
     };
+
+    return exporter_open(&job->exporter, &options, err);
+}
+
+static int begin(void *context, struct error *err)
+{
+    struct serve_job *job = context;
+    const struct serve_settings *own = job->invocation->own;
+    const struct log *log = &job->invocation->log;
     struct listener listener;
     int result = listener_open(&listener, &job->address, own->web_config, err);
 
     if (result == 0)
-        result = exporter_open(&job->exporter, &options, &listener, err);
+        result = exporter_start(job->exporter, &listener, err);
     if (result == 0)
         result = capabilities_drop_unneeded(err);
     if (result == 0)
-        log_printf(options.log, LOG_LEVEL_NOTE, "serving %s/metrics", listener.url);
+        result = exporter_settle(job->exporter, err);
+    if (result == 0)
+        log_printf(log, LOG_LEVEL_NOTE, "serving %s/metrics", listener.url);
     /* A NOTIFY_SOCKET that was meant for a parent process must not stop it. */
     if (result == 0 && systemd_notify_ready(err) < 0)
-        log_error(options.log, LOG_LEVEL_WARNING, err);
+        log_error(log, LOG_LEVEL_WARNING, err);
+    if (result == 0)
+        job->relay = log_relay_insert(&job->invocation->log);
     listener_close(&listener);
     return result;
 }
@@ -87,22 +119,37 @@ static int work(void *context, struct run_wait *wait, struct error *err)
     return result;
 }
 
+static int unpin(const struct invocation *invocation, const char *path, struct error *err)
+{
+    const int count = pins_remove(path, err);
+
+    if (count >= 0)
+        log_printf(&invocation->log, LOG_LEVEL_NOTE, "%s pinned in %s",
+                   count > 0 ? "removed all that was" : "nothing is", path);
+    return count < 0 ? count : 0;
+}
+
 static int run_serve(struct invocation *invocation, struct error *err)
 {
+    const struct serve_settings *own = invocation->own;
     struct serve_job job = {.invocation = invocation};
     const struct run_hooks hooks = {
         .begin = begin, .work = work, .handles_hangup = true, .context = &job};
     int result = read_settings(invocation, &job.address, err);
 
+    if (result == 0 && own->unpin)
+        return unpin(invocation, own->pin, err);
     if (result == 0)
         result = feed_open(&job.feed, &invocation->settings.session, err);
     if (result == 0)
-        result = run_feed(invocation, &job.feed, &hooks, NULL, err);
+        result = open_exporter(&job, err);
     if (result == 0)
-        result = exporter_shut_down(job.exporter, err);
+        result = run_feed(invocation, &job.feed, &hooks, NULL, err);
+    result = exporter_shut_down(job.exporter, result, err);
     systemd_hint_folders(result, err);
     exporter_close(job.exporter);
     feed_close(&job.feed);
+    log_relay_remove(job.relay);
     return result;
 }
 
@@ -127,11 +174,21 @@ static const struct option_spec serve_options[] = {
      OPTION_DURATION, OWN(linger_ns), .unit_ns = NS_PER_SECOND},
     {"hybrid-merge", 0, NULL, "sum an event over the kinds of core of a hybrid CPU",
      OPTION_FLAG, .offset = OWN(hybrid_merge)},
-    {"ledger", 0, "FILE", "add a JSON line to FILE for each selected cgroup when it ends",
+    {"ledger", 0, "FILE",
+     "add a JSON line to FILE for each selected cgroup when it ends; - is standard output",
      OPTION_TEXT, OWN(ledger), .completes = COMPLETE_FILE},
     {"ledger-interval", 0, "TIME",
      "how often the ledger gets the living cgroups' counts so far; by default 10m, and 0 is never",
      OPTION_DURATION, OWN(ledger_interval_ns), .unit_ns = NS_PER_SECOND},
+    {"state", 0, "DIR", "keep the totals in DIR, so that they go on after a restart",
+     OPTION_TEXT, OWN(state), .completes = COMPLETE_FILE},
+    {"pin", 0, "DIR", "with --state: pin the hook in DIR, in a bpffs, so that it counts while serve is down",
+     OPTION_TEXT, OWN(pin), .completes = COMPLETE_FILE},
+    {"pin-timeout", 0, "TIME", "how long a pinned hook counts without serve; by default 1h",
+     OPTION_DURATION, OWN(pin_timeout_ns), .min = 100 * NS_PER_MS, .max = NS_PER_SECOND * 86400 * 365,
+     .unit_ns = NS_PER_SECOND},
+    {"unpin", 0, NULL, "stop for good: remove what is pinned in --pin's folder, and exit",
+     OPTION_FLAG, .offset = OWN(unpin)},
     {0},
 };
 /* clang-format on */
@@ -145,6 +202,9 @@ const struct command serve_command = {
         "Metrics are gauges over a fixed window. /healthz is for a liveness probe.\n\n"
         "With --ledger, a cgroup gets a line with its complete totals when it ends, even if it "
         "lived between two scrapes. The ledger follows log rotation; SIGHUP makes it look at once."
+        "\n\nWith --state, totals go on after a restart. With --pin too, the kernel counts while "
+        "serve "
+        "is down, so that a crash or an upgrade loses nothing; the hook then stays until --unpin."
         "\n\nA TIME is in seconds, or ends in ms, s, m, h or d.",
     .examples =
         (const struct example[]){
@@ -167,6 +227,7 @@ const struct command serve_command = {
             .max_series = 100000,
             .window_ns = 15 * NS_PER_SECOND,
             .linger_ns = 120 * NS_PER_SECOND,
+            .pin_timeout_ns = 3600 * NS_PER_SECOND,
             .ledger_interval_ns = 600 * NS_PER_SECOND,
         },
     .run = run_serve,

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <json.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/json_file.h"
@@ -8,6 +9,18 @@
 enum {
     CONFIG_SIZE_LIMIT = 4 << 20,
 };
+
+/* JSON's writers may spell 50.5 as 5.05E+01 and 100 as 100.0, which options do not take. */
+static const char *plain_number(struct invocation *invocation, double number)
+{
+    char text[400];
+    size_t length = (size_t)snprintf(text, sizeof(text), "%.9f", number);
+
+    while (text[length - 1] == '0')
+        length--;
+    text[length - (text[length - 1] == '.')] = '\0';
+    return arena_strdup(&invocation->arena, text);
+}
 
 static int apply_value(struct invocation *invocation, const struct option_spec *option,
                        struct json_object *value, struct error *err)
@@ -25,7 +38,9 @@ static int apply_value(struct invocation *invocation, const struct option_spec *
                            option->kind == OPTION_LIST ? "a string or a list of strings"
                                                        : "one string or number");
 
-    const char *text = json_object_get_string(value);
+    const char *text = type == json_type_double
+                           ? plain_number(invocation, json_object_get_double(value))
+                           : json_object_get_string(value);
 
     if (!text)
         return error_no_memory(err);

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "count/counter_open.h"
+#include "count/pins/generation.h"
 
 enum {
     /* A quarter of it wakes the reader, so it need only outlast the reader's delay. */
@@ -125,7 +126,7 @@ static int enable_cpu(const struct bpf_counters *counters, uint32_t cpu, struct 
 
 static int start_cpu(const struct bpf_counters *counters, uint32_t cpu, struct error *err)
 {
-    const int64_t result = program_control(counters->program, cpu, CONTROL_START, 0);
+    const int64_t result = generation_start_cpu(counters->pins, counters->program, cpu);
 
     if (result == CONTROL_NO_RUN_QUEUE)
         return error_system(err, ENOTSUP, "BPF cannot find the run queue of CPU %u", cpu);
@@ -195,6 +196,7 @@ static int load_program(struct bpf_counters *counters, struct attempt attempt, s
         counters->config.task_word = counters->config.entry_words++;
     counters->config.names_threads = options->task_split == TASK_SPLIT_THREAD;
     counters->config.flushes_remotely = options->hook != HOOK_PERF_EVENT && !options->task_split;
+    generation_configure(options->resumption ? options->resumption->pins : NULL, &counters->config);
     program_close(counters->program);
     counters->program = NULL;
 
@@ -238,7 +240,8 @@ int bpf_counters_open(struct bpf_counters *counters, struct source_context *cont
     const struct attempt *const plainest = &attempts[LENGTH_OF(attempts) - 1];
     const struct attempt *attempt = options->without_short_cuts ? plainest : attempts;
 
-    *counters = (struct bpf_counters){.context = context};
+    *counters = (struct bpf_counters){
+        .context = context, .clock_offset_ns = clock_namespace_offset_ns(options->roots.procfs)};
     choose_switch_counting(context, attempt->run_queue);
 
     int result = open_all_cpus(counters, err);
@@ -305,6 +308,8 @@ int bpf_counters_resume(struct bpf_counters *counters, struct error *err)
         result = result < 0 ? result : enable_cpu(counters, cpu, err);
     CPU_SET_FOR_EACH(cpu, &counters->open)
         result = result < 0 ? result : start_cpu(counters, cpu, err);
+    if (result == 0)
+        generation_end_predecessors(counters->pins, counters->program);
     return result;
 }
 

@@ -18,6 +18,8 @@ struct counted_cpu {
 struct bpf_counters {
     struct source_context *context;
     struct tally_program *program;
+    struct pins *pins;       /* or NULL */
+    int64_t clock_offset_ns; /* from BPF's clock to ours */
     struct tally_config config;
     struct counter_layout *layouts; /* by counter */
     struct counted_cpu *by_cpu;
@@ -64,3 +66,10 @@ int bpf_poll_cgroup_events(struct bpf_counters *counters, struct error *err);
 
 /* Moves a buffer that no CPU is writing to into the snapshot. */
 int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct error *err);
+
+/* The last step of that, which the pins put off: zeroes the buffer's entries in the CPUs' states.
+ */
+void bpf_clear_state_entries(const struct bpf_counters *counters, uint32_t buffer);
+
+/* A cgroup that the tree lacks, because its name was lost, counts for the nearest that it has. */
+uint64_t bpf_owner_of_entry(const struct cgroup_watch *watch, uint64_t id, uint64_t parent_id);

@@ -6,17 +6,23 @@
 
 #include <string.h>
 
+#include "count/pins/generation.h"
+
 #include "count/bpf/task_namer.h"
 
 static int apply_cgroup_event(void *context, const struct cgroup_event *event)
 {
-    const struct source_context *source = context;
+    const struct bpf_counters *counters = context;
+    const struct source_context *source = counters->context;
+    const uint64_t time_ns = event->time_ns + (uint64_t)counters->clock_offset_ns;
     struct cgroup_watch *watch = source->watch;
+    const bool birth_missed =
+        event->kind != CGROUP_EVENT_MKDIR && !cgroup_tree_find(&watch->tree, event->id);
     struct cgroup *cgroup;
-    /* Even a death names a cgroup whose birth was missed. */
+    /* Even a death names such a cgroup. What it counted before this snapshot is its parent's. */
     const int result =
         cgroup_watch_add(watch, event->id, event->parent_id, event->name,
-                         event->kind == CGROUP_EVENT_MKDIR ? event->time_ns : 0, &cgroup);
+                         birth_missed ? source->snapshot->start_ns : time_ns, &cgroup);
 
     if (result < 0 || !cgroup) {
         /* In a partial tree, one without a place is simply out of sight. */
@@ -24,32 +30,42 @@ static int apply_cgroup_event(void *context, const struct cgroup_event *event)
             !watch->tree.partial && event->kind == CGROUP_EVENT_MKDIR;
         return result;
     }
+    cgroup->by_scan |= birth_missed;
     if (event->kind == CGROUP_EVENT_RMDIR)
-        return cgroup_watch_remove(watch, cgroup, event->time_ns);
+        return cgroup_watch_remove(watch, cgroup, time_ns);
     return event->kind == CGROUP_EVENT_RENAME ? cgroup_watch_rename(watch, cgroup, event->name) : 0;
+}
+
+static int keep_and_apply(void *context, const struct cgroup_event *event)
+{
+    generation_keep_event(((const struct bpf_counters *)context)->pins, event);
+    return apply_cgroup_event(context, event);
 }
 
 int bpf_poll_cgroup_events(struct bpf_counters *counters, struct error *err)
 {
     struct source_context *context = counters->context;
     /* A plain count, which publishes nothing else. */
-    const uint64_t lost = __atomic_exchange_n(
-        &program_signals(counters->program)->lost_cgroup_events, 0, __ATOMIC_RELAXED);
+    uint64_t lost = __atomic_exchange_n(&program_signals(counters->program)->lost_cgroup_events, 0,
+                                        __ATOMIC_RELAXED);
 
     /* Without a tree only wake-ups come. */
     if (context->watch)
         context->watch->batch_ns = clock_now_ns();
 
-    const int result = program_poll_cgroup_events(counters->program, apply_cgroup_event, context);
+    generation_keep_lost_events(counters->pins, lost);
 
+    int result = predecessors_poll_events(counters->pins, apply_cgroup_event, counters, &lost);
+
+    if (result == 0)
+        result = program_poll_cgroup_events(counters->program, keep_and_apply, counters);
     if (result < 0)
         return error_system(err, -result, "cannot keep up with the cgroups' names");
     context->snapshot->health.lost_names += lost;
-    return lost ? cgroup_watch_scan(context->watch, clock_now_ns(), err) : 0;
+    return lost ? cgroup_watch_rescan(context->watch, context->snapshot->start_ns, err) : 0;
 }
 
-/* A cgroup that the tree lacks, because its name was lost, counts for the nearest that it has. */
-static uint64_t owner_of_entry(const struct cgroup_watch *watch, uint64_t id, uint64_t parent_id)
+uint64_t bpf_owner_of_entry(const struct cgroup_watch *watch, uint64_t id, uint64_t parent_id)
 {
     if (!watch)
         return OWNER_HOST;
@@ -122,7 +138,7 @@ static int add_cgroup_entry(void *context, const struct task_entry_key *key, con
     struct buffer_reader *reader = context;
     const struct source_context *source = reader->counters->context;
     const uint64_t owner =
-        owner_of_entry(source->watch, key->cgroup.cgroup_id, entry[ENTRY_PARENT_ID]);
+        bpf_owner_of_entry(source->watch, key->cgroup.cgroup_id, entry[ENTRY_PARENT_ID]);
     const int result = add_entry(reader, owner, key->cgroup.cpu, entry);
 
     /* What runs outside a partial tree is none of our business. */
@@ -135,12 +151,21 @@ static int add_cgroup_entry(void *context, const struct task_entry_key *key, con
 static int add_state_entry(const struct buffer_reader *reader, uint64_t owner, uint32_t cpu,
                            enum state_entry kind)
 {
-    uint64_t *entry = program_state_entry(reader->counters->program, cpu, kind + reader->buffer);
-    const int result =
-        entry[ENTRY_NS] || entry[ENTRY_SHARED] ? add_entry(reader, owner, cpu, entry) : 0;
+    const uint64_t *entry =
+        program_state_entry(reader->counters->program, cpu, kind + reader->buffer);
 
-    memset(entry, 0, reader->counters->config.entry_words * sizeof(*entry));
-    return result;
+    return entry[ENTRY_NS] || entry[ENTRY_SHARED] ? add_entry(reader, owner, cpu, entry) : 0;
+}
+
+void bpf_clear_state_entries(const struct bpf_counters *counters, uint32_t buffer)
+{
+    static const enum state_entry kinds[] = {STATE_IDLE, STATE_OVERFLOW, STATE_QUIET};
+
+    for (uint32_t cpu = 0; cpu < counters->cpu_limit; cpu++) {
+        for (size_t i = 0; i < LENGTH_OF(kinds); i++)
+            memset(program_state_entry(counters->program, cpu, kinds[i] + buffer), 0,
+                   counters->config.entry_words * sizeof(uint64_t));
+    }
 }
 
 static int add_quiet_entry(const struct buffer_reader *reader, uint32_t cpu)
@@ -149,9 +174,9 @@ static int add_quiet_entry(const struct buffer_reader *reader, uint32_t cpu)
     const uint64_t id = program_cpu_state(program, cpu)->quiet_owner_id[reader->buffer];
     const uint64_t parent_id =
         program_state_entry(program, cpu, STATE_QUIET + reader->buffer)[ENTRY_PARENT_ID];
-    const uint64_t owner = id == TALLY_IDLE_ID
-                               ? OWNER_IDLE
-                               : owner_of_entry(reader->counters->context->watch, id, parent_id);
+    const uint64_t owner =
+        id == TALLY_IDLE_ID ? OWNER_IDLE
+                            : bpf_owner_of_entry(reader->counters->context->watch, id, parent_id);
     struct buffer_reader from_afar = {
         .counters = reader->counters, .buffer = reader->buffer, .loads_only = true};
 
@@ -216,7 +241,11 @@ int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct erro
     counters->charged_ns = 0;
     counters->ran.count = 0;
 
-    int result = program_drain_entries(counters->program, buffer, add_cgroup_entry, &reader);
+    const size_t first_cell = counters->context->snapshot->cells.count;
+    int result = counters->pins
+                     ? generation_peek_entries(counters->pins, counters->program, buffer,
+                                               add_cgroup_entry, &reader)
+                     : program_drain_entries(counters->program, buffer, add_cgroup_entry, &reader);
 
     task_namer_free(&reader.namer);
     /* Also those that were dropped since: their last slices are still here. */
@@ -234,5 +263,11 @@ int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct erro
             result = add_shared_with_unknown(&reader, cpu);
         add_statistics(counters, cpu);
     }
+    if (result == 0 && counters->pins)
+        result = generation_keep_cells(counters->pins, counters, buffer, first_cell);
+    else if (result == 0)
+        bpf_clear_state_entries(counters, buffer);
+    if (result == 0)
+        result = predecessors_add_cells(counters->pins, counters);
     return result < 0 ? error_system(err, -result, "cannot read the counts from BPF") : 0;
 }

@@ -171,6 +171,9 @@ static void size_maps(const struct tally_program *program)
     bpf_map__set_max_entries(skeleton->maps.states, options->cpu_limit);
     bpf_map__set_max_entries(skeleton->maps.perf_events,
                              options->cpu_limit * config_event_count(&options->config) + 1);
+    /* Or the events would be freed with our descriptor, under a hook that has their addresses. */
+    if (options->config.generation)
+        bpf_map__set_map_flags(skeleton->maps.perf_events, BPF_F_PRESERVE_ELEMS);
     bpf_map__set_max_entries(skeleton->maps.cgroup_events, ring_size(options->name_buffer_size));
 }
 

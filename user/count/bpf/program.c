@@ -77,8 +77,7 @@ int program_load(struct tally_program **out, const struct program_options *optio
     return result;
 }
 
-static int64_t run_on_cpu(const struct bpf_program *program, uint32_t cpu, uint64_t command,
-                          uint64_t argument)
+static int64_t run_on_cpu(int program, uint32_t cpu, uint64_t command, uint64_t argument)
 {
     /* As many as the tracepoint has that shares the program. */
     const uint64_t arguments[] = {0, command, argument, 0};
@@ -86,14 +85,15 @@ static int64_t run_on_cpu(const struct bpf_program *program, uint32_t cpu, uint6
                 .flags = cpu == CPU_ANY ? 0 : BPF_F_TEST_RUN_ON_CPU,
                 .cpu = cpu == CPU_ANY ? 0 : cpu);
 
-    if (bpf_prog_test_run_opts(bpf_program__fd(program), &run) < 0)
+    if (bpf_prog_test_run_opts(program, &run) < 0)
         return -errno;
     return run.retval;
 }
 
 int32_t program_check_hook(const struct tally_program *program, uint32_t cpu, struct error *err)
 {
-    const int64_t features = run_on_cpu(program->skeleton->progs.cgtally_probe, cpu, 0, 0);
+    const int64_t features =
+        run_on_cpu(bpf_program__fd(program->skeleton->progs.cgtally_probe), cpu, 0, 0);
 
     if (features < 0)
         return error_system(err, (int)-features, "cannot run a BPF program on CPU %u", cpu);
@@ -224,18 +224,23 @@ void program_detach_hook(struct tally_program *program)
         destroy_link(&program->event_links[cpu]);
 }
 
-int64_t program_control(const struct tally_program *program, uint32_t cpu,
-                        enum control_command command, uint64_t argument)
+int64_t program_run(int control, uint32_t cpu, enum control_command command, uint64_t argument)
 {
     for (uint32_t i = 0; i < BUSY_TRIES; i++) {
-        const int64_t answer =
-            run_on_cpu(program->skeleton->progs.cgtally_control, cpu, command, argument);
+        const int64_t answer = run_on_cpu(control, cpu, command, argument);
 
         if (answer != CONTROL_BUSY)
             return answer;
         usleep(BUSY_PAUSE_US);
     }
     return -EBUSY;
+}
+
+int64_t program_control(const struct tally_program *program, uint32_t cpu,
+                        enum control_command command, uint64_t argument)
+{
+    return program_run(bpf_program__fd(program->skeleton->progs.cgtally_control), cpu, command,
+                       argument);
 }
 
 struct cpu_state *program_cpu_state(const struct tally_program *program, uint32_t cpu)

@@ -119,6 +119,9 @@ void program_detach_hook(struct tally_program *program);
 int64_t program_control(const struct tally_program *program, uint32_t cpu,
                         enum control_command command, uint64_t argument);
 
+/* The same for a descriptor of any generation's `control`. */
+int64_t program_run(int control, uint32_t cpu, enum control_command command, uint64_t argument);
+
 /* The kernel's own memory, mapped. layout.h says what orders access to each part. */
 struct cpu_state *program_cpu_state(const struct tally_program *program, uint32_t cpu);
 uint64_t *program_state_entry(const struct tally_program *program, uint32_t cpu, uint32_t entry);

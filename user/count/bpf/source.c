@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "count/bpf/windows.h"
+#include "count/pins/generation.h"
 
 /* A resync interrupts every counted CPU, so a flood of moves gets one for each of these. */
 #define RESYNC_PAUSE_NS (10 * NS_PER_MS)
@@ -44,6 +45,8 @@ static int service(struct source *source, struct error *err)
     source->deadline_ns = TIME_NEVER;
     if (bpf->started && bpf->has_budget)
         result = bpf_windows_follow(&bpf->windows, &source->deadline_ns, err);
+    else
+        source->deadline_ns = generation_renew(bpf->counters.pins, &bpf->counters);
     if (flag_is_set(&signals->moved) && clock_now_ns() >= bpf->next_resync_ns) {
         __atomic_store_n(&signals->moved, 0, __ATOMIC_RELAXED);
         if (bpf->counters.running)
@@ -63,8 +66,15 @@ static int start(struct source *source, struct error *err)
     struct bpf_source *bpf = (struct bpf_source *)source;
 
     bpf->started = true;
-    if (bpf->has_budget)
+    if (bpf->has_budget || bpf->counters.pins)
         source->deadline_ns = clock_now_ns();
+    if (bpf->counters.pins) {
+        const int result = program_attach_hook(bpf->counters.program, &bpf->counters.open, err);
+
+        if (result < 0)
+            return result;
+        generation_pin(bpf->counters.pins, &bpf->counters, bpf->windows.dispatch_ns);
+    }
     return bpf_windows_start(&bpf->windows, err);
 }
 
@@ -75,6 +85,7 @@ static int mark(struct source *source, struct error *err)
 
     if (bpf->has_budget)
         source->deadline_ns = clock_now_ns();
+    generation_renew(bpf->counters.pins, &bpf->counters);
     bpf->marked_buffer = bpf_counters_flush(&bpf->counters);
     return result;
 }
@@ -139,9 +150,12 @@ static void close_source(struct source *source)
     free(bpf);
 }
 
-static int calibrate(struct bpf_source *bpf, struct error *err)
+static int calibrate(struct bpf_source *bpf, const struct pins *pins, struct error *err)
 {
-    int result = hook_cost_measure(&bpf->counters, &bpf->windows.dispatch_ns, err);
+    /* Measuring would take a pinned hook's hardware counters away from it. */
+    int result = generation_inherit_cost(pins, &bpf->windows.dispatch_ns)
+                     ? 0
+                     : hook_cost_measure(&bpf->counters, &bpf->windows.dispatch_ns, err);
 
     if (result == 0)
         result = discard(bpf, err);
@@ -177,6 +191,11 @@ int bpf_source_open(struct source **out, struct source_context *context, struct 
     if (bpf->has_budget && context->options->hook == HOOK_PERF_EVENT)
         return error_input(err, "--budget works with --hook sched-switch only");
 
+    struct pins *pins = context->options->resumption ? context->options->resumption->pins : NULL;
+
+    if (bpf->has_budget || context->options->hook == HOOK_PERF_EVENT)
+        pins_abandon(pins, "--budget and --hook perf-event need a running process");
+
     int result = bpf_counters_open(&bpf->counters, context, err);
 
     bpf->source.events_opened = bpf->counters.opened;
@@ -189,7 +208,8 @@ int bpf_source_open(struct source **out, struct source_context *context, struct 
                 context->watch || context->options->task_split ? SPLIT_LEAVES : SPLIT_NONE;
     }
     if (bpf->counters.config.times_charges)
-        result = calibrate(bpf, err);
+        result = calibrate(bpf, pins, err);
+    bpf->counters.pins = bpf->counters.config.generation ? pins : NULL;
     return result == 0 && context->watch ? program_watch_cgroups(bpf->counters.program, err)
                                          : result;
 }

@@ -13,7 +13,7 @@ struct cgroup_source {
     target_list targets;
     struct hash_map followed; /* cgroups by id */
     ARRAY(uint64_t) late;     /* found after they had run; not yet marked */
-    bool started;
+    bool started, told_of_shedding;
 };
 
 static size_t descriptors_for_each(const struct source_context *context)
@@ -79,6 +79,25 @@ static bool is_new(const struct cgroup_source *cgroups, const struct cgroup *cgr
            source_wants_cgroup(cgroups->source.context, cgroup);
 }
 
+/* Once counting has begun, it goes on without the cgroups that there are no descriptors for. */
+static int reserve_for(struct cgroup_source *cgroups, size_t *count, struct error *err)
+{
+    const struct source_context *context = cgroups->source.context;
+    const size_t each = descriptors_for_each(context);
+    const int result = descriptors_reserve(context, *count * each, err);
+
+    if (result == 0 || !cgroups->started)
+        return result;
+    error_hint(err, "until there is room, new cgroups are not counted but in their ancestors");
+    if (!cgroups->told_of_shedding)
+        log_error(context->options->log, LOG_LEVEL_WARNING, err);
+    cgroups->told_of_shedding = true;
+    do
+        *count /= 2;
+    while (*count > 0 && descriptors_reserve(context, *count * each, err) < 0);
+    return 0;
+}
+
 static int follow_new_cgroups(struct cgroup_source *cgroups, struct error *err)
 {
     const struct source_context *context = cgroups->source.context;
@@ -89,15 +108,19 @@ static int follow_new_cgroups(struct cgroup_source *cgroups, struct error *err)
     if (added == 0)
         return 0;
 
-    int result = descriptors_reserve(context, added * descriptors_for_each(context), err);
+    int result = reserve_for(cgroups, &added, err);
 
     ARRAY_FOR_EACH(change, &context->watch->tree.changes) {
         if (result < 0 || !is_new(cgroups, *change))
             continue;
         if (!hash_map_put(&cgroups->followed, (*change)->id, *change))
             return error_no_memory(err);
-        result = open_on_cpus(cgroups, *change, &context->online, err);
-        if (result == 0 && cgroups->started && may_have_run(context->watch, *change) &&
+
+        const bool shed = added == 0;
+
+        added -= !shed;
+        result = shed ? 0 : open_on_cpus(cgroups, *change, &context->online, err);
+        if (result == 0 && cgroups->started && (shed || may_have_run(context->watch, *change)) &&
             !array_push(&cgroups->late, (*change)->id))
             return error_no_memory(err);
     }

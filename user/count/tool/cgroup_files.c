@@ -183,6 +183,48 @@ static void read_cgroup(struct cgroup_files_source *files, struct followed_cgrou
     file_close(&folder);
 }
 
+static struct last_reading last_reading_of(const struct cgroup_files_source *files,
+                                           const struct followed_cgroup *followed, size_t counter)
+{
+    const struct counter *planned =
+        &files->source.context->options->counters[files->counters.items[counter].index];
+
+    return (struct last_reading){followed->cgroup->id, CPU_ANY, (uint32_t)planned->key.config[0],
+                                 followed->last[counter].number};
+}
+
+static bool list_readings(const struct source *source, last_readings *out)
+{
+    const struct cgroup_files_source *files = (const struct cgroup_files_source *)source;
+
+    HASH_MAP_FOR_EACH(entry, &files->followed) {
+        const struct followed_cgroup *followed = entry->value;
+
+        for (size_t i = 0; i < files->counters.count; i++) {
+            if (!files->counters.items[i].is_gauge && followed->last[i].state == FILE_READ &&
+                !array_push(out, last_reading_of(files, followed, i)))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* The first span takes in an outage, so its baseline is what an earlier process read last. */
+static void go_back(const struct cgroup_files_source *files, struct followed_cgroup *followed)
+{
+    const struct resumption *resumption = files->source.context->options->resumption;
+    const bool is_new = followed->cgroup->born_ns >= resumption_start_ns(resumption);
+
+    for (size_t i = 0; i < files->counters.count; i++) {
+        struct last_reading reading = last_reading_of(files, followed, i);
+        const bool known = resumption_find_reading(resumption, &reading) ||
+                           (is_new && files->counters.items[i].other_root < 0);
+
+        if (followed->last[i].state == FILE_READ)
+            followed->last[i] = (struct file_value){known ? FILE_READ : FILE_UNREAD, reading.value};
+    }
+}
+
 static int start(struct source *source, struct error *err)
 {
     struct cgroup_files_source *files = (struct cgroup_files_source *)source;
@@ -194,6 +236,8 @@ static int start(struct source *source, struct error *err)
 
         read_cgroup(files, followed, false, false);
         memcpy(followed->last, files->now, files->counters.count * sizeof(*files->now));
+        if (resumption_start_ns(source->context->options->resumption))
+            go_back(files, followed);
     }
     return 0;
 }
@@ -422,6 +466,7 @@ int cgroup_files_open(struct source **out, struct source_context *context, struc
         .collect = collect,
         .stop = stop,
         .follow_tree = follow_tree,
+        .list_readings = list_readings,
         .close = close_source,
     };
     struct cgroup_files_source *files = source_new(out, sizeof(*files), &operations, context);

@@ -72,12 +72,53 @@ static int read_times(struct cpu_times_source *times, const struct span *span, s
     return result;
 }
 
+static bool list_readings(const struct source *source, last_readings *out)
+{
+    const struct cpu_times_source *times = (const struct cpu_times_source *)source;
+
+    CPU_SET_FOR_EACH(cpu, &times->known) {
+        const struct cpu_times *last = &times->last[cpu];
+
+        if (!array_push(out,
+                        (struct last_reading){OWNER_HOST, cpu, TOOL_USER_TIME, last->user_ns}) ||
+            !array_push(out,
+                        (struct last_reading){OWNER_HOST, cpu, TOOL_SYSTEM_TIME, last->system_ns}))
+            return false;
+    }
+    return true;
+}
+
+/* The first span takes in an outage, so its baseline is what an earlier process read last. */
+static int go_back(struct cpu_times_source *times, struct error *err)
+{
+    const struct source_context *context = times->source.context;
+    int result = 0;
+
+    CPU_SET_FOR_EACH(cpu, &times->known) {
+        struct last_reading user = {OWNER_HOST, cpu, .tool = TOOL_USER_TIME};
+        struct last_reading system = {OWNER_HOST, cpu, .tool = TOOL_SYSTEM_TIME};
+
+        if (resumption_find_reading(context->options->resumption, &user) &&
+            resumption_find_reading(context->options->resumption, &system))
+            times->last[cpu] = (struct cpu_times){user.value, system.value};
+        else if (result == 0)
+            result = tool_times_add(context, &(struct span){0}, OWNER_HOST, cpu, &times->last[cpu],
+                                    NULL, err);
+    }
+    return result;
+}
+
 static int start(struct source *source, struct error *err)
 {
     struct cpu_times_source *times = (struct cpu_times_source *)source;
 
     times->known = (struct cpu_set){0};
-    return read_times(times, NULL, err);
+
+    const int result = read_times(times, NULL, err);
+
+    return result == 0 && resumption_start_ns(source->context->options->resumption)
+               ? go_back(times, err)
+               : result;
 }
 
 static int collect(struct source *source, struct span *span, struct error *err)
@@ -99,6 +140,7 @@ int cpu_times_open(struct source **out, struct source_context *context, struct e
     static const struct source_operations operations = {
         .start = start,
         .collect = collect,
+        .list_readings = list_readings,
         .close = close_source,
     };
     struct cpu_set cpus;

@@ -5,6 +5,7 @@
 #include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -61,6 +62,7 @@ struct client {
 struct http_server {
     struct MHD_Daemon *daemon;
     struct client clients[CONNECTION_SLOTS];
+    uint32_t slots;               /* how many of them may be used */
     struct web_config *web;       /* for the next connection; may be NULL */
     struct password_check *check; /* one at a time, that of `checked` */
     struct client *checked;
@@ -157,7 +159,7 @@ static void track_connection(void *context, struct MHD_Connection *connection, v
         }
         return;
     }
-    keep_clients_below(server, CONNECTION_LIMIT);
+    keep_clients_below(server, server->slots / 2);
     for (size_t i = 0; i < CONNECTION_SLOTS && !client; i++)
         client = server->clients[i].connection ? NULL : &server->clients[i];
     if (!client)
@@ -378,6 +380,16 @@ static int no_certificate(gnutls_session_t session, const gnutls_datum_t *author
     return -1;
 }
 
+/* Clients get a quarter of the descriptors at most, so that counting never lacks any. */
+static uint32_t affordable_slots(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur / 4 >= CONNECTION_SLOTS)
+        return CONNECTION_SLOTS;
+    return (uint32_t)limit.rlim_cur / 4;
+}
+
 int http_open(struct http_server **out, struct listener *listener, struct error *err)
 {
     const int listen_fd = listener->fd;
@@ -389,12 +401,13 @@ int http_open(struct http_server **out, struct listener *listener, struct error 
         close(listen_fd);
         return error_no_memory(err);
     }
+    server->slots = affordable_slots();
     /* clang-format off */
     server->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL,
         route, server,
         MHD_OPTION_LISTEN_SOCKET, listen_fd,
-        MHD_OPTION_CONNECTION_LIMIT, (uint32_t)CONNECTION_SLOTS,
+        MHD_OPTION_CONNECTION_LIMIT, server->slots,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_SIZE_LIMIT,
         MHD_OPTION_CONNECTION_TIMEOUT, (uint32_t)IDLE_SECONDS_LIMIT,
         MHD_OPTION_NOTIFY_CONNECTION, track_connection, server,
@@ -465,7 +478,7 @@ void http_serve(struct http_server *server)
     MHD_run(server->daemon);
     start_next_check(server);
     /* Clients that waited for a page may have filled every slot, and then nobody is accepted. */
-    keep_clients_below(server, CONNECTION_SLOTS);
+    keep_clients_below(server, server->slots);
 }
 
 static bool waits_for(const struct client *client, enum exposition format, bool gzip)

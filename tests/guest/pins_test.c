@@ -1,0 +1,43 @@
+/* Pins on other kernels and layouts, and with a real PMU's counters. */
+#include "support/accounts.h"
+
+TestSuite(pins, .init = accounts_set_up);
+TestSuite(pins_hardware, .init = accounts_set_up);
+
+Test(pins, a_hook_is_taken_over_in_the_middle_of_a_workload)
+{
+    struct served served = serve_begin(PINNED);
+    size_t rounds = 0;
+
+    for (uint32_t i = 0; i < 3; i++) {
+        serve_kill(served);
+        run_jobs(2, 10);
+
+        struct process *workload = start_workload("join", test_cgroup_make("steady"), "repeat",
+                                                  "200", "calls", "5", "pause", "10");
+
+        served = serve_begin(PINNED);
+        assert_status(process_wait(workload), 0);
+        rounds++;
+    }
+    serve_end(served);
+    cr_assert_eq(json_rows_where(ledger_lines(), "type", "gap").count, 0, "%s", read_text(LEDGER));
+    cr_assert_eq(json_rows_where(ledger_lines(), "whole_life", "true").count, 2 * rounds);
+    assert_between(ledger_calls_of("jobs"), 20 * rounds, 20 * rounds);
+    assert_between(ledger_calls_of("steady"), 1000 * rounds, 1000 * rounds);
+}
+
+Test(pins_hardware, counters_outlive_the_process_that_opened_them)
+{
+    const char *events = "{cycles:u,instructions:u}";
+
+    serve_kill(serve_begin(PINNED, "-e", events));
+    run_workload("join", test_cgroup_make("a"), "instructions", "20000000");
+
+    const struct served served = serve_begin(PINNED, "-e", events);
+
+    run_workload("join", test_cgroup_make("a"), "instructions", "10000000");
+    assert_between(page_total(scrape(served), "instructions:u", test_cgroup_path("a")), 3e7,
+                   3.003e7);
+    serve_end(served);
+}
