@@ -17,14 +17,14 @@ packages_of() {
         ;;
     test)
         echo libcriterion-dev g++ git tmux zsh man-db groff-base locales bsdutils util-linux curl \
-            xz-utils bzip2 ncurses-base openssl strace
+            xz-utils bzip2 python3 ncurses-base openssl strace
         is_ubuntu || echo linux-perf
         ;;
     # The rest are for `.ci/run` and `make bench`, on Debian 12.
     lint) echo clang-format clang-tidy shellcheck libclang-rt-dev systemd yamllint ;;
     peer) echo xz-utils flex bison python3 llvm libelf-dev libtraceevent-dev ;;
     guest) echo qemu-system-x86 qemu-system-arm cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
-    package) echo dpkg-dev debhelper fakeroot lintian ;;
+    package) echo python3 dpkg-dev debhelper fakeroot lintian ;;
     # For `make test-release`.
     fleet) echo mmdebstrap buildah e2fsprogs iproute2 openssl time jq yq rpm rpmlint ;;
     *)

@@ -105,17 +105,18 @@ static const char *try_perf(const char *perf, const char *machine, const char *t
     });
     char *rest = keep(strdup(run->err));
     struct attempt attempt = {0};
-    bool inside = false;
+    int depth = 0; /* on a hybrid CPU, perf 7.3 prints its own probes inside an event's fields */
 
     theirs.count = 0;
     for (const char *line; (line = strsep(&rest, "\n"));) {
-        if (strcmp(line, "perf_event_attr:") == 0) {
-            attempt = (struct attempt){0};
-            inside = true;
-        } else if (inside && line[0] == '-') {
+        if (strstr(line, "-----") && rest && strncmp(rest, "perf_event_attr:", 16) == 0) {
+            if (depth++ == 0)
+                attempt = (struct attempt){0};
+        } else if (depth > 0 && line[0] == '-' && --depth == 0) {
             keep_attempt(&theirs, &attempt);
-            inside = false;
         }
+        if (depth != 1)
+            continue;
         read_fields(line, encoding_fields, LENGTH_OF(encoding_fields), attempt.encoding);
         read_fields(line, flag_fields, LENGTH_OF(flag_fields), attempt.flags);
     }
@@ -166,6 +167,9 @@ static void assert_all_in(const struct attempts *some, const struct attempts *ot
 static void compare(const char *perf, bool counts_guests, const char *machine, const char *text)
 {
     ask_ourselves(text);
+    /* The parser of perf 7.3 puts slots in front of these, which here is the plan's job. */
+    if (fixture.list.events.items[0].instances[0].needs_slots)
+        return;
     ask_perf(perf, machine, text);
     assert_all_in(&ours, &theirs, "cgtally", text);
     assert_all_in(&theirs, &ours, perf, text);
@@ -260,7 +264,7 @@ static const char *random_bare_event(void)
     case 2: {
         const char *name = ONE_OF("l1d", "L1-data", "L2", "d-tlb", "node");
 
-        return textf("%s-%s", name, ONE_OF("read", "miss", "write-miss", "misses-prefetch", "ops"));
+        return textf("%s-%s", name, ONE_OF("read", "miss", "write-miss", "prefetch-misses", "ops"));
     }
     case 3:
         return textf("r%zx", below(1 << 24));

@@ -1,7 +1,10 @@
 /* The vendors' metrics for a cgroup, on made readings whose truth is known. */
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "record/recording.h"
 #include "support/json_rows.h"
 #include "support/mock_machine.h"
 #include "support/scratch.h"
@@ -12,6 +15,10 @@
 #define TSC_HZ  2e9
 
 #define TOPDOWN_AND_GHZ "TopdownL1,tma_info_system_core_frequency"
+#define WHOLE_CORE_EVENTS                                                                          \
+    "CPU_CLK_UNHALTED.THREAD,CPU_CLK_UNHALTED.THREAD_ANY,CPU_CLK_UNHALTED.REF_TSC,msr/tsc/,"       \
+    "IDQ_UOPS_NOT_DELIVERED.CORE,UOPS_ISSUED.ANY,UOPS_RETIRED.RETIRE_SLOTS,"                       \
+    "INT_MISC.RECOVERY_CYCLES_ANY"
 
 enum sibling {
     SIBLING_IDLE,
@@ -147,34 +154,97 @@ Test(meaning, a_rate_follows_the_load)
 
 static struct process *report(const char *recording)
 {
-    return assert_status(
-        run_cgtally("report", "-i",
-                    source_path(textf("tests/fixtures/release-0.1.0/%s", recording)), "--tables",
-                    vendor_tables(), "-j", "-G", "alone", "-M", TOPDOWN_AND_GHZ),
-        0);
+    return assert_status(run_cgtally("report", "-i", recording, "--tables", vendor_tables(), "-j",
+                                     "-G", "alone", "-M", TOPDOWN_AND_GHZ),
+                         0);
 }
 
 /*
  * Release 0.1.0 wrote both files from the readings of run_alone() at a load of 0.1, for
- * TOPDOWN_AND_GHZ. For the first it was also asked for ONE_THREAD_ACTIVE and REF_XCLK.
+ * TOPDOWN_AND_GHZ. For the second it was also asked for ONE_THREAD_ACTIVE and REF_XCLK.
  */
-Test(meaning, a_recording_of_version_1_gives_the_truth_or_says_what_it_lacks)
+#define RELEASED(name) source_path("tests/fixtures/release-0.1.0/" name)
+
+Test(meaning, a_recording_of_version_1_gives_the_truth_too)
 {
-    const struct json_rows rows = json_rows_parse(report("skylake-siblings.rec")->out);
+    for (const char *const *path = ARGV(RELEASED("skylake.rec"), RELEASED("skylake-siblings.rec"));
+         *path; path++) {
+        const struct json_rows rows = json_rows_parse(report(*path)->out);
 
-    for (size_t i = 0; i < LENGTH_OF(truths); i++)
-        assert_between(json_number(json_row(rows, "metric", truths[i].metric), "value"),
-                       truths[i].truth * 0.999, truths[i].truth * 1.001);
+        for (size_t i = 0; i < LENGTH_OF(truths); i++)
+            assert_between(
+                json_number(json_row(rows, "metric", truths[i].metric, "status", "ok"), "value"),
+                truths[i].truth * 0.999, truths[i].truth * 1.001);
+    }
 
-    const struct process *plain = report("skylake.rec");
-    const struct json_rows lacking = json_rows_parse(plain->out);
+    const struct process *by_cpu =
+        assert_status(run_cgtally("report", "-i", RELEASED("skylake.rec"), "--tables",
+                                  vendor_tables(), "-jaA", "-M", "TopdownL1"),
+                      0);
 
-    json_row(lacking, "metric", "tma_backend_bound", "reason", "needs-core");
-    assert_contains(plain->err, "tma_backend_bound has no value for a cgroup");
-    assert_contains(plain->err, "ONE_THREAD_ACTIVE");
-    assert_between(
-        json_number(json_row(lacking, "metric", "tma_info_system_core_frequency"), "value"), 2.999,
-        3.001);
+    json_row(json_rows_parse(by_cpu->out), "metric", "tma_backend_bound", "cpu", "0", "reason",
+             "needs-core");
+    assert_contains(by_cpu->err, "tma_backend_bound has no value for a single CPU");
+}
+
+/* Records the events for whole cores, as release 0.1.0 chose them, and reports /alone's back end.
+ */
+static struct json_object *backend_of_whole_cores(void (*run)(struct rig *rig))
+{
+    struct rig *rig =
+        rig_open(.session = {.tables = vendor_tables(), .events = TEXTS(WHOLE_CORE_EVENTS)});
+    const struct plan *plan = rig->session.plan;
+    const struct recording_setup setup = {.target = plan->target,
+                                          .host = "",
+                                          .subject = "",
+                                          .counters = plan->counters,
+                                          .counter_count = plan->counter_count,
+                                          .events = plan->events,
+                                          .event_count = plan->event_count};
+    struct recorder recorder = {.fd = creat(scratch_path("cores.rec"), 0600), .name = "cores.rec"};
+    struct error err;
+
+    run(rig);
+    cr_assert(recorder_begin(&recorder, rig->session.machine, &setup, &err) == 0 &&
+                  recorder_add(&recorder, &rig->snapshot, &err) == 0 &&
+                  recorder_end_interval(&recorder, true, &err) == 0,
+              "%s", err.text);
+    recorder_free(&recorder);
+    close(recorder.fd);
+    return json_row(json_rows_parse(report(scratch_path("cores.rec"))->out), "metric",
+                    "tma_backend_bound");
+}
+
+static void run_in_a_pair(struct rig *rig)
+{
+    run_on(rig, "/alone", 0, 0.2, SIBLING_BUSY);
+    run_on(rig, "/other", 2, 0.2, SIBLING_BUSY);
+}
+
+static void run_in_turns(struct rig *rig)
+{
+    run_in_a_pair(rig);
+    run_alone(rig, "/alone", "idle", 0.2);
+    run_alone(rig, "/other", "idle", 0.2);
+    run_on(rig, "/other", 0, 0.2, SIBLING_BUSY);
+    run_on(rig, "/other", 2, 0.2, SIBLING_BUSY);
+}
+
+static void run_unobserved(struct rig *rig)
+{
+    run_on(rig, "/alone", 0, 0.2, SIBLING_IDLE);
+}
+
+Test(meaning, what_is_inferred_of_a_sibling_is_marked_unless_it_is_certain)
+{
+    struct json_object *row = backend_of_whole_cores(run_in_a_pair);
+
+    assert_between(json_number(row, "value"), 34, 36);
+    cr_assert_str_eq(json_text(row, "status"), "ok");
+    row = backend_of_whole_cores(run_in_turns);
+    assert_between(json_number(row, "value"), 34, 36);
+    cr_assert_str_eq(json_text(row, "status"), "scaled");
+    cr_assert_not(json_has(backend_of_whole_cores(run_unobserved), "value"));
 }
 
 /* A model with a share, a rate, and a percentage that is divided by the size of the machine. */

@@ -167,6 +167,10 @@ static struct graph_node *compile_tsc(struct compiler *compiler, const char *eve
 /* The share of its unhalted time for which a CPU's sibling was halted. */
 static struct graph_node *compile_time_alone(struct compiler *compiler)
 {
+    if (compiler->request->siblings == SIBLINGS_INFERRED)
+        return apply(compiler, EXPR_DIVIDE, compile_input(compiler, EXPR_NAME, EVENT_CYCLES_ALONE),
+                     compile_input(compiler, EXPR_NAME, "CPU_CLK_UNHALTED.THREAD_ANY"));
+
     struct graph_node *alone =
         compile_input(compiler, EXPR_NAME, "CPU_CLK_UNHALTED.ONE_THREAD_ACTIVE");
 
@@ -244,7 +248,8 @@ static struct graph_node *compile_core_wide(struct compiler *compiler, double va
     compiler->metric->tells_siblings_apart = true;
     if (request->siblings == SIBLINGS_SUMMED)
         compiler->wrong_for |= 1 << COVER_TASKS | 1 << COVER_THREADS;
-    return graph_number(&compiler->graph, request->siblings == SIBLINGS_SUMMED);
+    return graph_number(&compiler->graph, request->siblings == SIBLINGS_SUMMED ||
+                                              request->siblings == SIBLINGS_INFERRED);
 }
 
 static struct graph_node *unknown_literal(struct compiler *compiler, const struct expr *expr)
@@ -482,14 +487,14 @@ int metric_compile(const struct compile_request *request, struct metric *metric,
 int metric_compile_for_rows(const struct compile_request *request, struct metric *metric,
                             struct arena *arena, struct error *err)
 {
-    static const enum sibling_method orders[2][3] = {
-        {SIBLINGS_SUMMED, SIBLINGS_OWN_EVENTS, SIBLINGS_WEIGHTED},
-        {SIBLINGS_OWN_EVENTS, SIBLINGS_WEIGHTED, SIBLINGS_SUMMED},
+    static const enum sibling_method orders[2][4] = {
+        {SIBLINGS_SUMMED, SIBLINGS_OWN_EVENTS, SIBLINGS_WEIGHTED, SIBLINGS_INFERRED},
+        {SIBLINGS_OWN_EVENTS, SIBLINGS_WEIGHTED, SIBLINGS_INFERRED, SIBLINGS_SUMMED},
     };
     const enum sibling_method *order = orders[request->parts_of_cores];
     const struct metric blank = *metric;
     struct compile_request attempt = *request;
-    struct metric *made[3] = {metric};
+    struct metric *made[LENGTH_OF(orders[0])] = {metric};
     const struct metric *for_cores = metric;
     size_t count = 0;
 

@@ -70,6 +70,7 @@ enum sibling_method {
     SIBLINGS_SUMMED,     /* as written: it holds for whole cores */
     SIBLINGS_OWN_EVENTS, /* by a CPU's own event where there is one, else as the next */
     SIBLINGS_WEIGHTED,   /* by the share of its time for which a CPU had the core to itself */
+    SIBLINGS_INFERRED,   /* the same share, as record/siblings.c infers it for old recordings */
 };
 
 struct compile_request {

@@ -121,6 +121,8 @@ static double made_count(const struct trial *trial, const char *text)
 
     if (event.reach == REACH_WALL_CLOCK || event.reach == REACH_CONSTANT)
         return TRIAL_SECONDS;
+    if (strcmp(text, EVENT_CYCLES_ALONE) == 0)
+        return trial->alone ? cycles * share_of_cycles(trial, event.name, "") : 0;
     if (event.is_latency)
         return 100 * count / cycles;
     if (event.reach == REACH_TSC)

@@ -8,6 +8,9 @@
 #include "metric/metric.h"
 #include "tables/entry.h"
 
+/* No PMU has it: record/siblings.c gives this key to the counter that it infers. */
+#define EVENT_CYCLES_ALONE "CPU_CLK_UNHALTED.THREAD_ANY/config2=1/"
+
 enum event_reach {
     REACH_THREAD, /* what its own CPU does */
     REACH_CORE,   /* what both SMT siblings do, so that a sum over CPUs has it twice */

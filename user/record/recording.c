@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "record/internal.h"
+#include "record/siblings.h"
 
 struct recording {
     const struct reader_format *format;
     struct reader reader;
+    struct siblings siblings;
     const char *name;
     const struct log *log;
     uint64_t origin_ns, whole_ns; /* where the first snapshot starts, and the last whole one ends */
@@ -55,13 +56,23 @@ static int choose_format(struct recording *recording, struct error *err)
     return refuse_magic(magic, length, err);
 }
 
+static int read_step(struct recording *recording, struct error *err)
+{
+    const int step = recording->format->next(&recording->reader, err);
+
+    if (step == RECORDING_SNAPSHOT && recording->siblings.cpus &&
+        !siblings_extend(&recording->siblings, &recording->reader.snapshot))
+        return error_no_memory(err);
+    return step;
+}
+
 static int read_ahead(struct recording *recording, struct error *err)
 {
     struct reader *reader = &recording->reader;
     int step;
 
     do
-        step = recording->format->next(reader, err);
+        step = read_step(recording, err);
     while (step == RECORDING_INTERVAL);
     if (step < 0)
         return step;
@@ -88,6 +99,8 @@ int recording_open(struct recording **out, struct machine **machine, FILE *file,
 
     int result = choose_format(recording, err);
 
+    if (result == 0 && !siblings_open(&recording->siblings, &recording->reader))
+        result = error_no_memory(err);
     if (result == 0)
         result = read_ahead(recording, err);
     if (result < 0) {
@@ -104,12 +117,12 @@ int recording_open(struct recording **out, struct machine **machine, FILE *file,
 
 const struct recording_setup *recording_setup(const struct recording *recording)
 {
-    return &recording->reader.setup;
+    return recording->siblings.cpus ? &recording->siblings.setup : &recording->reader.setup;
 }
 
 const struct snapshot *recording_snapshot(const struct recording *recording)
 {
-    return &recording->reader.snapshot;
+    return recording->siblings.cpus ? &recording->siblings.snapshot : &recording->reader.snapshot;
 }
 
 void recording_skip(struct recording *recording, uint64_t date_ns)
@@ -129,7 +142,7 @@ static int take_step(struct recording *recording, struct error *err)
         return RECORDING_SNAPSHOT;
     }
 
-    const int step = recording->format->next(&recording->reader, err);
+    const int step = read_step(recording, err);
 
     recording->ended = step <= RECORDING_END;
     if (step < 0) {
@@ -169,6 +182,7 @@ void recording_close(struct recording *recording)
         return;
     if (recording->format)
         recording->format->close(&recording->reader);
+    siblings_close(&recording->siblings);
     snapshot_free(&recording->reader.snapshot);
     arena_free(&recording->reader.arena);
     fclose(recording->reader.file);
