@@ -1,6 +1,7 @@
 # The built-in metrics, as C strings. Their order here is that of the columns.
 
-BUILTIN_METRICS := $(addprefix metrics/,time.json core.json memory.json kernel.json resources.json metricgroups.json)
+BUILTIN_METRICS := $(addprefix metrics/,time.json core.json memory.json kernel.json resources.json \
+	waiting.json metricgroups.json)
 
 $(BUILD)/generated/builtin_metrics.inc: $(BUILTIN_METRICS)
 # These stand in for what the tables lack, in the order of enum stand_in.

@@ -35,6 +35,7 @@ aarch64-*)
     run guest hotplug '--source read'
     run guest 'files|files_cgroup2'
     run live task_identity
+    run live 'waiting|waiting_perf_event_hook'
     ;;
 *-wide)
     run guest quiet

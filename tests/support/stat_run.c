@@ -36,18 +36,23 @@ static const char *make_fifo(int *fd)
     return path;
 }
 
-struct stat_run *stat_prepare_with(const struct launch *launch)
+struct stat_run *stat_prepare_as(const char *command, const struct launch *launch)
 {
     struct stat_run *run = keep(calloc(1, sizeof(*run)));
     const char *fifos =
         textf("fifo:%s,%s", make_fifo(&run->control), make_fifo(&run->acknowledgement));
     struct launch whole = *launch;
 
-    whole.argv = argv_join(ARGV(CGTALLY, "stat", "-j", "-D", "-1", "--control", fifos),
+    whole.argv = argv_join(ARGV(CGTALLY, command, "-j", "-D", "-1", "--control", fifos),
                            argv_join(test_flags(), launch->argv));
     run->process = process_start(&whole);
     stat_send(run, "ping");
     return run;
+}
+
+struct stat_run *stat_prepare_with(const struct launch *launch)
+{
+    return stat_prepare_as("stat", launch);
 }
 
 struct stat_run *stat_begin_with(const struct launch *launch)

@@ -26,6 +26,9 @@ struct stat_run *stat_begin_with(const struct launch *launch);
 /* The same, but returns with the counters open and still disabled. */
 struct stat_run *stat_prepare_with(const struct launch *launch);
 
+/* The same for another command that has stat's options. */
+struct stat_run *stat_prepare_as(const char *command, const struct launch *launch);
+
 /* Sends a control command, such as "disable", and waits for its acknowledgement. */
 void stat_send(struct stat_run *run, const char *command);
 

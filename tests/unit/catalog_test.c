@@ -91,7 +91,7 @@ Test(catalog, selection)
     cr_expect_str_eq(metric_input_names(rig_select(rig, "IPC")), "cs");
     cr_expect_str_eq(metric_input_names(rig_select(rig, "Ipc")), "instructions cycles");
     rig_select(rig, "all");
-    assert_contains(rig_names(rig), "tasks a b IPC");
+    assert_contains(rig_names(rig), "preempt_rate a b IPC");
     assert_contains(rig_refusal(rig, "cpus_usd"), "did you mean 'cpus_used'?");
     assert_contains(rig_refusal(rig, "Twoo"), "did you mean 'Two'?");
     assert_contains(rig_refusal(rig, "a,,b"), "a metric's name is missing");

@@ -36,6 +36,7 @@ static int open_collector(struct feed *feed, struct error *err)
             options->name_buffer_size ? options->name_buffer_size : options->usual_name_buffer_size,
         .budget_percent = options->budget_percent,
         .estimate_overhead = options->estimate_overhead,
+        .traces_waits = options->blames,
     };
 
     if (!contention_init(&feed->contention, plan))
@@ -48,6 +49,23 @@ static void detach(struct feed *feed)
     collector_close(feed->collector);
     feed->collector = NULL;
     contention_free(&feed->contention);
+}
+
+static void tell_why_waits_are_unsupported(const struct feed *feed)
+{
+    const struct plan *plan = feed->session.plan;
+
+    for (uint32_t i = 0; i < plan->event_count; i++) {
+        const struct plan_event *event = &plan->events[i];
+        const char *reason = collector_unsupported_reason(feed->collector, event->counters[0]);
+
+        if (reason && counter_key_is_wait(&plan->counters[event->counters[0]].key)) {
+            log_printf(feed->session.options.log,
+                       event->origin == ORIGIN_DEFAULT ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARNING,
+                       "%s is not supported: %s", event->name, reason);
+            return;
+        }
+    }
 }
 
 static int attach(struct feed *feed, struct error *err)
@@ -65,6 +83,7 @@ static int attach(struct feed *feed, struct error *err)
     const struct cgroup_tree *tree = collector_tree(feed->collector);
     const char *source = collector_source_name(feed->collector);
 
+    tell_why_waits_are_unsupported(feed);
     /* Only an open collector knows, since `auto` may have fallen back. */
     if (bpf_option && strcmp(source, "bpf") != 0)
         log_printf(session->options.log, LOG_LEVEL_WARNING,

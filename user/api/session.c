@@ -310,6 +310,7 @@ struct view_options session_view_options(const struct session *session)
         .aggregation = aggregation == AGGREGATE_CACHE_L1 ? aggregation + cache_level(session) - 1
                                                          : aggregation,
         .unscaled = session->options.no_scale,
+        .blames = session->options.blames,
     };
 }
 

@@ -88,6 +88,7 @@ struct session_options {
     uint32_t max_rows, name_buffer_size;
     uint32_t usual_name_buffer_size; /* a command's own default for that */
     bool estimate_overhead;
+    bool blames; /* with wait_time, keep its causes and its histogram too */
     const struct resumption *resumption;
     uint64_t unread_after_ns; /* as in struct collector_options */
 

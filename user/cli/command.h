@@ -77,9 +77,9 @@ struct command {
     int (*run)(struct invocation *invocation, struct error *err);
 };
 
-extern const struct command stat_command, top_command, record_command, report_command,
-    serve_command, ledger_command, rules_command, list_command, explain_command, probe_command,
-    tables_command;
+extern const struct command stat_command, top_command, blame_command, record_command,
+    report_command, serve_command, ledger_command, rules_command, list_command, explain_command,
+    probe_command, tables_command;
 
 /* In the order of the manual, ended by NULL. */
 extern const struct command *const commands[];

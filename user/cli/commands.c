@@ -4,9 +4,9 @@
 #include "cli/command.h"
 
 const struct command *const commands[] = {
-    &stat_command,    &top_command,    &record_command, &report_command,
-    &serve_command,   &ledger_command, &rules_command,  &list_command,
-    &explain_command, &probe_command,  &tables_command, NULL,
+    &stat_command,  &top_command,    &blame_command, &record_command, &report_command,
+    &serve_command, &ledger_command, &rules_command, &list_command,   &explain_command,
+    &probe_command, &tables_command, NULL,
 };
 
 const struct command *command_find(const char *name, struct error *err)

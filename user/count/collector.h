@@ -59,6 +59,7 @@ struct collector_options {
     uint32_t max_rows;         /* (cgroup, CPU) pairs between two snapshots; 0 for the default */
     uint32_t name_buffer_size; /* bytes; 0 for the default */
     double budget_percent;     /* of the counted CPUs' time; 0 for no budget */
+    bool traces_waits;         /* with wait_time, fill in the snapshots' `waits` */
     bool estimate_overhead;    /* fill in health.overhead_ns even without a budget */
     bool without_short_cuts;   /* read every counter through the helpers, as the fallback does */
 };

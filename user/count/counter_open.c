@@ -66,7 +66,7 @@ bool counter_belongs_at(const struct source_context *context, enum counter_sourc
     const struct counter *planned = &context->options->counters[counter];
 
     if (!source_counts(context, source, counter) || context->setups[counter].without_event ||
-        !counter_suits(planned, target.kind))
+        planned->key.type == COUNTER_TYPE_TOOL || !counter_suits(planned, target.kind))
         return false;
     if (target.kind == PERF_TARGET_THREAD)
         return true;

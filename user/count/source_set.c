@@ -3,6 +3,7 @@
 #include "count/resumption.h"
 #include <string.h>
 
+#include "count/bpf/waits.h"
 #include "count/tool/times.h"
 #include "event/key.h"
 
@@ -39,6 +40,7 @@ static void reset_setups(const struct source_context *context, bool with_bpf)
         setup->attr.exclusive = counter->exclusive;
         setup->attr.precise_ip = counter->precise == PRECISE_HIGHEST ? 3U : counter->precise & 3U;
     }
+    waits_set_up(context);
 }
 
 static bool plan_has(const struct collector_options *options, enum counter_source source,

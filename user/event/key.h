@@ -50,6 +50,12 @@ enum tool_event {
     TOOL_IO_READS,
     TOOL_IO_WRITES,
     TOOL_PIDS_CURRENT,
+    TOOL_WAIT_TIME,
+    TOOL_WAITS,
+    TOOL_PREEMPTIONS,
+    TOOL_WAIT_P50,
+    TOOL_WAIT_P99,
+    TOOL_WAIT_MAX,
 };
 
 /* How a counter's values combine over time. Recordings store the numbers of these three enums. */
@@ -124,6 +130,26 @@ enum counter_nesting tool_event_nesting(uint64_t tool);
 static inline enum counter_nesting counter_key_nesting(const struct counter_key *key)
 {
     return key->type == COUNTER_TYPE_TOOL ? tool_event_nesting(key->config[0]) : NESTING_SUM;
+}
+
+static inline bool counter_key_is_tool(const struct counter_key *key, enum tool_event tool)
+{
+    return key->type == COUNTER_TYPE_TOOL && key->config[0] == tool;
+}
+
+/* The events about waiting for a CPU, which the BPF hook counts without a perf event. */
+static inline bool counter_key_is_wait(const struct counter_key *key)
+{
+    return key->type == COUNTER_TYPE_TOOL && key->config[0] >= TOOL_WAIT_TIME &&
+           key->config[0] <= TOOL_WAIT_MAX;
+}
+
+/* For those of them that a view reads from the histogram, the share of all waits; else 0. */
+static inline double counter_key_wait_quantile(const struct counter_key *key)
+{
+    if (counter_key_is_tool(key, TOOL_WAIT_P50))
+        return 0.5;
+    return counter_key_is_tool(key, TOOL_WAIT_P99) ? 0.99 : counter_key_is_tool(key, TOOL_WAIT_MAX);
 }
 
 /*

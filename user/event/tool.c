@@ -19,6 +19,10 @@
     {                                                                                              \
         KIND_GAUGE, unit, SCOPE_CGROUP                                                             \
     }
+#define WAIT_QUANTILE                                                                              \
+    {                                                                                              \
+        KIND_GAUGE, UNIT_TIME, SCOPE_CGROUP                                                        \
+    }
 #define PRESSURE FILE_TOTAL(UNIT_TIME), NESTING_OVERLAP
 
 static const struct {
@@ -75,6 +79,18 @@ static const struct {
     [TOOL_IO_WRITES] = {"io_writes", "Writes to block devices", FILE_TOTAL(UNIT_COUNT)},
     [TOOL_PIDS_CURRENT] = {"pids_current", "Threads that are in a cgroup now",
                            FILE_GAUGE(UNIT_COUNT)},
+    [TOOL_WAIT_TIME] = {"wait_time",
+                        "Time for which tasks were ready to run and had no CPU",
+                        {KIND_TOTAL, UNIT_TIME, SCOPE_CPU}},
+    [TOOL_WAITS] = {"waits",
+                    "Times that a task got a CPU after waiting for it",
+                    {KIND_TOTAL, UNIT_COUNT, SCOPE_CPU}},
+    [TOOL_PREEMPTIONS] = {"preemptions",
+                          "Times that a task lost its CPU while it could still run",
+                          {KIND_TOTAL, UNIT_COUNT, SCOPE_CPU}},
+    [TOOL_WAIT_P50] = {"wait_p50", "The median wait for a CPU", WAIT_QUANTILE},
+    [TOOL_WAIT_P99] = {"wait_p99", "The 99th percentile of the waits for a CPU", WAIT_QUANTILE},
+    [TOOL_WAIT_MAX] = {"wait_max", "The longest wait for a CPU", WAIT_QUANTILE},
 };
 
 enum tool_event tool_event_find(const char *name)

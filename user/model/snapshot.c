@@ -27,6 +27,7 @@ void snapshot_clear(struct snapshot *snapshot)
     snapshot->cells.count = snapshot->readings.count = snapshot->tasks.count = 0;
     snapshot->new_tree = false;
     snapshot->health = (struct count_health){0};
+    wait_trace_clear(&snapshot->waits);
 }
 
 struct reading *snapshot_add_cell(struct snapshot *snapshot, uint64_t owner, uint32_t cpu)
@@ -47,6 +48,7 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot->counters);
     array_free(&snapshot->cells);
     array_free(&snapshot->readings);
+    wait_trace_free(&snapshot->waits);
     array_free(&snapshot->tasks);
     *snapshot = (struct snapshot){0};
 }

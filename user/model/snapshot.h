@@ -9,6 +9,7 @@
 
 #include "base/array.h"
 #include "cgroup/tree.h"
+#include "model/waits.h"
 
 /* Owners of counts that are no cgroup. Recordings store these numbers. */
 #define OWNER_HOST     UINT64_C(0)      /* not split by cgroup: a whole CPU, uncore, or the tasks */
@@ -148,6 +149,7 @@ struct snapshot {
     const struct cgroup_tree *tree;
     /* The tree does not go on from the snapshot before, and its ids may now mean other cgroups. */
     bool new_tree;
+    struct wait_trace waits;
     struct count_health health;
 };
 

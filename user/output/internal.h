@@ -151,3 +151,8 @@ void grid_write(struct table *table, bool host);
 
 /* The host's row, one value to a line. */
 void list_write(struct table *table);
+
+/* blame.c, for writer_options.blames. */
+int blame_check(const struct view *view, struct error *err);
+void blame_write_table(struct table *table);
+void blame_write_lines(struct stream *stream, const struct page *page);

@@ -24,6 +24,12 @@ void prometheus_add_family(struct buffer *out, enum exposition format,
                   length, family->name, counter ? "counter" : "gauge");
 }
 
+void prometheus_add_histogram(struct buffer *out, const struct prometheus_family *family)
+{
+    buffer_printf(out, "# HELP %s %s\n# TYPE %s histogram\n", family->name, family->help,
+                  family->name);
+}
+
 /* Puts a backslash before each quote and backslash from `start` on. */
 static void quote_in_place(struct buffer *text, size_t start)
 {

@@ -23,6 +23,9 @@ const char *prometheus_content_type(enum exposition format);
 void prometheus_add_family(struct buffer *out, enum exposition format,
                            const struct prometheus_family *family);
 
+/* The same for a histogram, whose samples add _bucket, _count and _sum to the name. */
+void prometheus_add_histogram(struct buffer *out, const struct prometheus_family *family);
+
 /* Adds name="value" to a list of labels, after a comma unless `labels` is empty. */
 void prometheus_add_label(struct buffer *labels, const char *name, const char *value);
 

@@ -38,7 +38,9 @@ bool table_omits(struct table *table, const struct view_column *column,
         return false;
     if (column->origin == ORIGIN_DEFAULT && column->metric && !table->page->shape->note &&
         !table->explained) {
-        buffer_add_text(&table->remarks, "no IPC or other metrics of unsupported events: ");
+        buffer_add_text(&table->remarks, strcmp(value->culprit, "wait_time") == 0
+                                             ? "no waiting times: "
+                                             : "no IPC or other metrics of unsupported events: ");
         notes_add_reason(&table->remarks, value->culprit, value->reason);
         buffer_add_char(&table->remarks, '\n');
         table->explained = true;
@@ -178,6 +180,10 @@ static void write_cgroups(struct table *table)
 {
     const struct view_rows rows = table->page->rows;
 
+    if (table->page->options->blames) {
+        blame_write_table(table);
+        return;
+    }
     grid_write(table, false);
     if (table->page->shape->by_cgroup && rows.count > 0 && rows.items[0]->kind == ROW_HOST) {
         buffer_add_char(&table->stream->text, '\n');

@@ -85,6 +85,10 @@ static void write_lines(struct writer *writer, const struct page *page)
 {
     if (!page->summary)
         log_health(writer, page);
+    if (writer->options.blames) {
+        blame_write_lines(&writer->stream, page);
+        return;
+    }
     if (writer->options.header && page->first && !writer->options.metric_only)
         csv_write_header(&writer->stream, page);
     if (writer->options.format == FORMAT_JSON)
@@ -108,7 +112,7 @@ static int write_page(struct writer *writer, struct view *view, bool summary, st
     int result = view_rows(view, &page.rows, err);
 
     if (result == 0)
-        result = page_arrange(&page, err);
+        result = writer->options.blames ? blame_check(view, err) : page_arrange(&page, err);
     if (result == 0 && writer->options.format == FORMAT_TABLE)
         result = write_table(writer, &page, err);
     else if (result == 0)

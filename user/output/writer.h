@@ -27,6 +27,7 @@ struct writer_options {
     const char *separator;   /* FORMAT_CSV */
     struct writer_style style;
     bool metric_only;
+    bool blames;      /* who kept whom waiting, instead of the columns */
     bool intervals;   /* -I: rows start with the time since view_window.origin_ns */
     bool idle;        /* CSV and JSON have the idle, overflow and outside rows too */
     bool header;      /* FORMAT_CSV: the first line names the fields */

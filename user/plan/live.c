@@ -59,9 +59,15 @@ static bool needs_core_pmu(const struct candidate *candidate)
     return false;
 }
 
+/* Waiting takes BPF, which only cgroups have anyway. */
+static bool waits_by_default(const struct planner *planner)
+{
+    return planner->builder.request->target == TARGET_CGROUPS;
+}
+
 static int add_defaults(struct planner *planner, struct error *err)
 {
-    static const char *const group = METRIC_GROUP_DEFAULT;
+    static const char *const groups[] = {METRIC_GROUP_DEFAULT, "tasks_waiting"};
     struct builder *builder = &planner->builder;
     const bool tasks = builder->request->target == TARGET_TASKS;
     int result = add_events(planner, tasks ? "task-clock" : "cpu-clock", ORIGIN_DEFAULT, err);
@@ -70,7 +76,8 @@ static int add_defaults(struct planner *planner, struct error *err)
         result =
             add_events(planner, "context-switches,cpu-migrations,page-faults", ORIGIN_DEFAULT, err);
     if (result == 0)
-        result = builder_select(builder, &group, 1, ORIGIN_DEFAULT, err);
+        result =
+            builder_select(builder, groups, waits_by_default(planner) ? 2 : 1, ORIGIN_DEFAULT, err);
     if (result == 0 && builder->request->more_defaults)
         result = builder_select(builder, &builder->request->more_defaults, 1, ORIGIN_DEFAULT, err);
     if (result < 0)
@@ -94,8 +101,12 @@ static int add_request(struct planner *planner, struct error *err)
     const struct plan_request *request = builder->request;
     int result = 0;
 
-    if (request->event_count == 0 && request->metric_count == 0)
-        return add_defaults(planner, err);
+    if (request->event_count == 0 && request->metric_count == 0) {
+        result = add_defaults(planner, err);
+        return result == 0 && waits_by_default(planner)
+                   ? add_events(planner, "wait_time,waits,preemptions", ORIGIN_DEFAULT, err)
+                   : result;
+    }
     for (size_t i = 0; i < request->event_count && result == 0; i++) {
         builder->resolver.filter = request->filters ? request->filters[i] : NULL;
         result = add_events(planner, request->events[i], ORIGIN_ASKED, err);
@@ -191,6 +202,8 @@ static int assign_sources(const struct planner *planner, struct counter *counter
             continue;
         }
         counter->source = SOURCE_TOOL;
+        if (counter_key_is_wait(&counter->key))
+            counter->source = tasks || request->wants_read ? SOURCE_READ : SOURCE_BPF;
         if (tool_event_is_constant(tool))
             counter->constant =
                 tool_event_constant((enum tool_event)tool, request->machine, tasks ? NULL : cpus);

@@ -95,7 +95,7 @@ struct snapshot_part {
     bool (*take)(struct cursor *in, struct snapshot *snapshot);
 };
 
-extern const struct snapshot_part tasks_part;
+extern const struct snapshot_part tasks_part, waits_part;
 
 void parts_encode(struct buffer *out, const struct snapshot *snapshot, const uint32_t *order);
 

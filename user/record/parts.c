@@ -26,6 +26,7 @@ static const struct snapshot_part shared_part = {put_shared, take_shared};
 static const struct snapshot_part *const parts[] = {
     [0] = &shared_part,
     [1] = &tasks_part,
+    [2] = &waits_part,
 };
 
 void parts_encode(struct buffer *out, const struct snapshot *snapshot, const uint32_t *order)

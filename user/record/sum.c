@@ -90,8 +90,10 @@ int snapshot_sum_add(struct snapshot_sum *sum, const struct snapshot *snapshot, 
     sum->follows_tree = true;
     sum->count++;
 
-    bool added = !sum->tree.entries.failed;
+    bool added = !sum->tree.entries.failed && wait_trace_add(&total->waits, &snapshot->waits);
 
+    if (sum->count > 1)
+        wait_trace_merge(&total->waits);
     for (size_t i = 0; i < snapshot->cells.count && added; i++) {
         const struct cell *cell = &snapshot->cells.items[i];
         const struct reading *readings = snapshot_readings(snapshot, i);
@@ -105,7 +107,8 @@ int snapshot_sum_add(struct snapshot_sum *sum, const struct snapshot *snapshot, 
 
 size_t snapshot_sum_size(const struct snapshot_sum *sum)
 {
-    return sum->tree.entries.length + sum->total.readings.count * sizeof(struct reading);
+    return sum->tree.entries.length + sum->total.readings.count * sizeof(struct reading) +
+           sum->total.waits.causes.count * sizeof(struct wait_cause);
 }
 
 /* They are enabled all the time, and to say so takes no room. */

@@ -3,6 +3,7 @@
 
 #include "cgroup/identity.h"
 #include "serve/internal.h"
+#include "serve/wait_samples.h"
 
 enum family {
     FAMILY_TOTAL,
@@ -45,6 +46,7 @@ struct samples {
     struct view_value *values;
     struct buffer row_labels; /* of the row and aggregation id at hand */
     struct buffer lines[FAMILY_COUNT];
+    struct wait_samples waits;
     uint64_t count;
     bool as_cadvisor;
     bool failed;
@@ -313,6 +315,7 @@ void samples_add_cgroup(struct samples *samples, const struct view *view,
             prometheus_add_label(&samples->row_labels, identity_field_name(field), value);
     }
     add_container_labels(&samples->row_labels, row, shape->self);
+    wait_samples_add(&samples->waits, row, &samples->row_labels);
 
     const size_t shared = samples->row_labels.length;
 
@@ -365,7 +368,7 @@ uint64_t samples_finish(struct samples *samples, enum exposition format, struct 
     page->failed |= samples->row_labels.failed;
     buffer_recycle(&samples->row_labels);
     samples->count = 0;
-    return count;
+    return count + wait_samples_finish(&samples->waits, format, page);
 }
 
 void samples_free(struct samples *samples)
@@ -379,6 +382,7 @@ void samples_free(struct samples *samples)
     for (size_t i = 0; i < FAMILY_COUNT; i++)
         buffer_free(&samples->lines[i]);
     buffer_free(&samples->row_labels);
+    wait_samples_free(&samples->waits);
     free(samples->column_labels);
     free(samples->values);
     free(samples);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "serve/internal.h"
+#include "serve/wait_samples.h"
 
 enum {
     /* Rows are listed, and dead ones dropped, for each page and window, and after this many deaths.
@@ -12,6 +13,7 @@ enum {
 /* The most series that one aggregation id of one row can have. */
 struct series_cost {
     uint64_t cgroup, host, socket;
+    uint64_t waiting; /* of the whole row */
 };
 
 static bool is_supported(const struct snapshot *snapshot, const uint32_t *counters, uint32_t count)
@@ -30,6 +32,9 @@ static struct series_cost cost_of(const struct plan *plan, const struct snapshot
     for (uint32_t i = 0; i < plan->event_count; i++) {
         const struct plan_event *event = &plan->events[i];
 
+        if (counter_key_is_tool(&plan->counters[event->counters[0]].key, TOOL_WAIT_TIME) &&
+            is_supported(snapshot, event->counters, 1))
+            cost.waiting = WAIT_SERIES_PER_ROW;
         /* A total and its scaling ratio. */
         if (column_is_exported(plan, i) &&
             is_supported(snapshot, event->counters, event->counter_count))
@@ -60,7 +65,7 @@ static int begin(struct series *series, const struct snapshot *first, struct err
     const uint64_t aggrs = most_aggr_ids(&series->options->view);
     const uint64_t sockets = store->sockets ? view_shape(store->sockets)->aggr_count : 0;
     const uint64_t fixed = cost.host * aggrs + cost.socket * sockets;
-    const uint64_t each = cost.cgroup * aggrs;
+    const uint64_t each = cost.cgroup * aggrs + cost.waiting;
 
     if (max_series < fixed + each) {
         error_set(err, ERROR_INPUT, 0, "--max-series %u leaves no room for a single cgroup",
@@ -224,6 +229,8 @@ int series_end_window(struct series *series, struct error *err)
         result = evaluate_gauges(series, rows, err);
     series->window_start_ns = view_period(view)->end_ns;
     series->has_whole_window = true;
+    if (result == 0 && !view_age_blame(view))
+        return error_no_memory(err);
     return result < 0 ? result : view_set_baseline(view, BASELINE_WINDOW, err);
 }
 

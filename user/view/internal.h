@@ -6,6 +6,7 @@
  *   nodes.c      the rows, and which of them holds which; follow.c keeps them in step with the tree
  *   tasks.c      the rows of processes and threads, which those hold
  *   rollup.c     adds a snapshot to them, with what estimator.c adds for multiplexing
+ *   waits.c      adds its trace of waits to them; blame.c reads that
  *   values.c     turns tallies into the values of events and metrics; runs.c adds those of -r
  *
  * A function that returns a bool returns false when out of memory.
@@ -16,6 +17,7 @@
 #include "base/array.h"
 #include "base/hash_map.h"
 #include "machine/machine.h"
+#include "view/blame.h"
 #include "view/estimator.h"
 #include "view/view.h"
 
@@ -117,12 +119,16 @@ struct counter_total {
     uint64_t active_ns; /* of the snapshots in which it was not disabled */
 };
 
+#define NO_COUNTER UINT32_MAX
+
 /* What all rows have in common. */
 struct counter_table {
     const struct plan *plan;
     struct counter_total *totals;
     bool has_leaf_counters;
     struct aggr_map aggrs;
+    uint32_t wait_time, waits; /* those counters, or NO_COUNTER */
+    bool has_quantiles;
     struct view_period period;
 };
 
@@ -145,6 +151,8 @@ struct node {
     struct node *group;      /* the one that it is a member of */
     struct task_rows *tasks; /* or NULL */
     struct totals totals;
+    struct node_waits *waits;          /* NULL while it has none */
+    struct culprit_name *culprit_name; /* NULL until it is blamed */
     uint32_t living;     /* its cgroups that are not retired, or a group's members that are not */
     uint32_t references; /* from other nodes */
     uint32_t touched;    /* during a roll-up: 1 + its index among the touched nodes; else 0 */
@@ -170,7 +178,7 @@ struct node_set {
     const struct counter_table *table;
     const struct selection *selection;
     struct selection_rules rules;
-    bool incarnations, has_remainder; /* as in struct view_options */
+    bool incarnations, has_remainder, blames; /* as in struct view_options */
     bool lists_host;
     struct task_options task_options;
     size_t task_count; /* of their rows; exact while a snapshot is being added */
@@ -180,7 +188,7 @@ struct node_set {
     struct node *root;
     struct hash_map own;     /* a cgroup's id to its node */
     struct hash_map nearest; /* the id of a cgroup without one to the nearest above it */
-    struct hash_map by_name;
+    struct hash_map by_name, culprit_names;
     bool following; /* it knows the tree, so its changes are enough */
     bool new_tree;  /* the next snapshot is of another run */
     bool sorted;
@@ -249,6 +257,9 @@ void node_drop(struct node_set *nodes, struct node *node);
 /* The node that holds this one's counts too, or NULL. */
 struct node *node_sink(const struct node_set *nodes, const struct node *node);
 
+/* Whether `to` is `from`, or holds its counts. */
+bool node_leads_to(const struct node_set *nodes, const struct node *from, const struct node *to);
+
 /* Adds to a tally, and notes that the node ran if that is what `part` shows. */
 bool node_add(const struct node_set *nodes, struct node *node, uint32_t aggr, uint32_t counter,
               const struct tally *part);
@@ -297,6 +308,43 @@ struct rollup {
 bool rollup_add(struct rollup *rollup, const struct snapshot *snapshot);
 void rollup_free(struct rollup *rollup);
 
+/* The first node that takes an owner's SPLIT_LEAVES counts, or NULL. */
+struct node *rollup_leaf_node(struct rollup *rollup, uint64_t owner);
+
+/* waits.c */
+
+/* Victims share it, and it outlasts its row. A row that comes back at that path goes on with it. */
+struct culprit_name {
+    struct hash_map *all;       /* that it is in */
+    const struct view_row *row; /* the latest of that name, or NULL */
+    uint32_t references;
+    char text[];
+};
+
+struct neighbour {
+    struct culprit_name *name;
+    uint64_t ns, recent_ns;
+};
+
+struct node_waits {
+    struct wait_sums all;
+    struct wait_sums *since[NO_BASELINE + 1]; /* NULL for a baseline that was never set */
+    struct hash_map neighbours;               /* by the address of their name */
+};
+
+void waits_find_counters(struct counter_table *table);
+
+/* Follows rollup_add(). */
+bool waits_add(struct rollup *rollup, const struct snapshot *snapshot);
+
+/* As totals_set_baseline() and totals_clear(). */
+bool waits_set_baseline(struct node *node, uint32_t baseline, struct node *heir);
+void waits_clear(struct node *node);
+void waits_forget_neighbour(struct neighbour *neighbour);
+
+/* For a node that is renamed or freed. */
+void waits_forget_name(struct node *node);
+
 /* values.c */
 
 struct evaluator {
@@ -312,6 +360,10 @@ struct evaluator {
 /* An event's total over all runs. Here, `query->aggr` is an index of the aggr_map. */
 void values_sum_event(const struct evaluator *evaluator, const struct view_query *query,
                       const struct plan_event *event, struct view_value *sum);
+
+/* blame.c: fills in a value that starts as zeroes. */
+void blame_measure_quantile(const struct evaluator *evaluator, const struct view_query *query,
+                            double share, struct view_value *value);
 
 /* runs.c */
 /* Turns an event's total over two or more runs into their mean. */

@@ -41,6 +41,7 @@ bool node_add(const struct node_set *nodes, struct node *node, uint32_t aggr, ui
 static void clear_counts(struct node *node)
 {
     totals_clear(&node->totals);
+    waits_clear(node);
     tasks_clear(node);
     node->row.active = false;
     node->top_id = 0;
@@ -49,6 +50,7 @@ static void clear_counts(struct node *node)
 
 static void free_node(struct node *node)
 {
+    waits_forget_name(node);
     clear_counts(node);
     free(node->identity);
     free(node->name);
@@ -112,6 +114,7 @@ bool node_set_name(struct node_set *nodes, struct node *node, const char *name)
     if (!copy)
         return false;
     forget_name(nodes, node);
+    waits_forget_name(node);
     free(node->name);
     node->row.name = node->name = copy;
     node->rank = selection_rank(nodes->selection, name);
@@ -194,7 +197,7 @@ void node_set_group(struct node_set *nodes, struct node *node, struct node *grou
     }
 }
 
-static bool leads_to(const struct node_set *nodes, const struct node *from, const struct node *to)
+bool node_leads_to(const struct node_set *nodes, const struct node *from, const struct node *to)
 {
     while (from && from != to)
         from = node_sink(nodes, from);
@@ -234,7 +237,7 @@ bool node_attach(struct node_set *nodes, struct node *node, struct node *above, 
     /* Those that go on holding its counts are left alone: rounding could lower an estimate. */
     const struct node *kept = node_sink(nodes, node);
 
-    if (!leads_to(nodes, node_sink(nodes, &moved), kept)) {
+    if (!node_leads_to(nodes, node_sink(nodes, &moved), kept)) {
         detach(nodes, node);
         kept = NULL;
     }
@@ -364,6 +367,7 @@ void nodes_init(struct node_set *nodes, const struct counter_table *table,
         .selection = options->selection,
         .incarnations = options->incarnations,
         .has_remainder = options->remainder,
+        .blames = options->blames,
         .lists_host = table->plan->target != TARGET_CGROUPS,
         .task_options = options->tasks,
     };
@@ -388,6 +392,8 @@ void nodes_free(struct node_set *nodes)
     hash_map_free(&nodes->own);
     hash_map_free(&nodes->nearest);
     hash_map_free(&nodes->by_name);
+    waits_forget_name(&nodes->fixed[NODE_REMAINDER]);
+    hash_map_free(&nodes->culprit_names);
     array_free(&nodes->listed);
     array_free(&nodes->retired);
     buffer_free(&nodes->key);

@@ -50,7 +50,7 @@ static bool holds_all_cgroups(const struct rollup *rollup, const struct node *no
            (node == machine_root(rollup) && !rollup->nodes->rules.self);
 }
 
-static struct node *leaf_node(struct rollup *rollup, uint64_t owner)
+struct node *rollup_leaf_node(struct rollup *rollup, uint64_t owner)
 {
     switch (owner) {
     case OWNER_HOST:
@@ -194,7 +194,7 @@ static bool add_leaves(struct rollup *rollup, const struct snapshot *snapshot,
         if (!has_leaf_reading(rollup, readings))
             continue;
 
-        struct node *node = leaf_node(rollup, cell->owner);
+        struct node *node = rollup_leaf_node(rollup, cell->owner);
         struct node *host = rollup->nodes->lists_host ? &rollup->nodes->fixed[NODE_HOST] : NULL;
 
         if (!tasks_place(rollup->nodes, snapshot, cell, by_cgroup ? &node : &host))

@@ -145,11 +145,23 @@ static void measure_subtree(const struct evaluator *evaluator, const struct view
     value->incomplete |= value_has_number(value) && tally.flags & TALLY_NO_FILE;
 }
 
+static void measure_quantile(const struct evaluator *evaluator, const struct view_query *query,
+                             double share, struct view_value *value)
+{
+    if (evaluator->table->aggrs.facts.items[query->aggr].aggregation != AGGREGATE_ALL)
+        *value = no_value(REASON_NOT_BY_CPU);
+    else if (query->row->kind == ROW_TASK)
+        *value = no_value(REASON_NOT_MEASURED);
+    else
+        blame_measure_quantile(evaluator, query, share, value);
+}
+
 static void measure(const struct evaluator *evaluator, const struct view_query *query,
                     uint32_t counter, struct view_value *value)
 {
     const struct counter_table *table = evaluator->table;
     const struct counter_total *total = &table->totals[counter];
+    const double quantile = counter_key_wait_quantile(&table->plan->counters[counter].key);
 
     *value = (struct view_value){0};
     if (table->aggrs.facts.items[query->aggr].counter_cpus[counter] == 0 ||
@@ -157,6 +169,8 @@ static void measure(const struct evaluator *evaluator, const struct view_query *
         value->status = VALUE_ABSENT;
     else if (!total->counted)
         *value = no_value(total->unsupported ? REASON_UNSUPPORTED : REASON_DISABLED);
+    else if (quantile > 0)
+        measure_quantile(evaluator, query, quantile, value);
     else if (total->split == SPLIT_EVERYWHERE)
         measure_everywhere(evaluator, query, counter, value);
     else if (total->split == SPLIT_LEAVES)

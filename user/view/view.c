@@ -66,6 +66,7 @@ int view_new(struct view **out, const struct view_options *options, struct error
         return error_no_memory(err);
     view->table.plan = plan;
     view->table.totals = calloc(counters, sizeof(*view->table.totals));
+    waits_find_counters(&view->table);
     nodes_init(&view->nodes, &view->table, options);
     view->rollup = (struct rollup){
         .table = &view->table,
@@ -149,7 +150,7 @@ int view_add(struct view *view, const struct snapshot *snapshot, struct error *e
     extend_period(view, snapshot);
 
     const bool added = tasks_make_room(&view->nodes, snapshot) &&
-                       rollup_add(&view->rollup, snapshot) &&
+                       rollup_add(&view->rollup, snapshot) && waits_add(&view->rollup, snapshot) &&
                        (!tree || follow_retirements(&view->nodes, tree));
 
     describe_shape(view);
@@ -231,7 +232,8 @@ static bool set_baseline(const struct view *view, struct node *node, uint32_t ba
                          struct node *heir)
 {
     node->baselines[baseline] = period_end(&view->table.period);
-    return totals_set_baseline(&node->totals, baseline, heir ? &heir->totals : NULL);
+    return totals_set_baseline(&node->totals, baseline, heir ? &heir->totals : NULL) &&
+           waits_set_baseline(node, baseline, heir);
 }
 
 int view_set_baseline(struct view *view, uint32_t baseline, struct error *err)

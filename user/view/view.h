@@ -55,6 +55,7 @@ struct view_options {
      */
     bool incarnations;
     bool whole;     /* also keep the sum over the aggregation ids, as AGGR_WHOLE */
+    bool blames;    /* keep what view/blame.h reads */
     bool remainder; /* list a ROW_REMAINDER, so that people can see where all the work went */
     bool unscaled;  /* a multiplexed count is given as it was read */
 };

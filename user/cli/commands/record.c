@@ -170,6 +170,7 @@ static int run_record(struct invocation *invocation, struct error *err)
         .invocation = invocation, .options = invocation->own, .recorder.fd = -1};
     int result = settle_settings(&job, err);
 
+    invocation->settings.session.blames = true;
     if (result == 0)
         result = feed_open(&job.feed, &invocation->settings.session, err);
     if (result == 0)

@@ -3,13 +3,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "cli/commands/report.h"
 #include "cli/run/run.h"
-
-struct report_options {
-    const char *path, *tables;
-    struct time_spec from, to;
-    bool intervals;
-};
 
 struct report_job {
     struct invocation *invocation;

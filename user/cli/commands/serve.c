@@ -139,6 +139,7 @@ static int run_serve(struct invocation *invocation, struct error *err)
 
     if (result == 0 && own->unpin)
         return unpin(invocation, own->pin, err);
+    invocation->settings.session.blames = true;
     if (result == 0)
         result = feed_open(&job.feed, &invocation->settings.session, err);
     if (result == 0)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "cli/commands/report.h"
 #include "cli/run/run.h"
 
 enum {
@@ -190,6 +191,19 @@ static int run_stat(struct invocation *invocation, struct error *err)
     buffer_free(&job.subject);
     buffer_free(&job.run_table);
     feed_close(&job.feed);
+    return result;
+}
+
+int stat_count_once(struct invocation *invocation, struct error *err)
+{
+    struct stat_options once = {.repeat = 1};
+    void *own = invocation->own;
+
+    invocation->own = &once;
+
+    const int result = run_stat(invocation, err);
+
+    invocation->own = own;
     return result;
 }
 

@@ -42,6 +42,7 @@ static int begin_interval(struct top *top, struct error *err)
     const int result = view_new(&top->filling.whole, &options, err);
 
     options.aggregation = AGGREGATE_CPU;
+    options.blames = false;
     return result < 0 ? result : view_new(&top->filling.by_cpu, &options, err);
 }
 
@@ -165,6 +166,7 @@ static int prepare(struct top *top, const struct invocation *invocation, struct 
         options.unread_after_ns = (LINGER_INTERVALS + 2) * top->options->interval_ns;
     /* The UI hides the rows that have not run for a while. */
     options.all_cgroups = true;
+    options.blames = true;
 
     int result = feed_open(&top->feed, &options, err);
 

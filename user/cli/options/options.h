@@ -92,6 +92,7 @@ struct output_settings {
     const char *separator; /* -x, with \t made a tab */
     bool json;
     bool metric_only;
+    bool blames; /* set by `blame` itself */
     bool summary, header;
     const char *sort;
     bool reversed;

@@ -309,7 +309,7 @@ static bool release_command(struct loop *loop)
     const char *name = result < 0 ? loop->invocation->operands[0] : NULL;
     struct error refusal, no_such_command;
 
-    if (result == 0)
+    if (result >= 0)
         return true;
     error_set(&refusal, ERROR_INPUT, -result, "cannot run %s", name);
     /* As in "perf stat record". */

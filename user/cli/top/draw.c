@@ -14,7 +14,7 @@ enum {
     HELP_INDENT = 15,
 };
 
-const struct ui_page *const ui_pages[] = {&cpu_page, NULL};
+const struct ui_page *const ui_pages[] = {&blame_page, &cpu_page, NULL};
 
 /* Cut at the right edge, since ncurses would go on in the next line. */
 void canvas_put(const struct canvas *canvas, size_t y, size_t x, attr_t look, const char *text)

@@ -86,7 +86,7 @@ struct ui_page {
 
 /* Ended by NULL. */
 extern const struct ui_page *const ui_pages[];
-extern const struct ui_page cpu_page;
+extern const struct ui_page blame_page, cpu_page;
 
 /* The last of a list has NULLs. */
 struct key_help {

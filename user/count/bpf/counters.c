@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/file.h"
+#include "count/bpf/waits.h"
 #include "count/counter_open.h"
 #include "count/pins/generation.h"
 
@@ -57,7 +58,7 @@ static int open_all_cpus(struct bpf_counters *counters, struct error *err)
     size_t descriptors = 0;
 
     for (uint32_t i = 0; i < context->options->counter_count; i++) {
-        if (source_counts(context, SOURCE_BPF, i))
+        if (context->setups[i].source == SOURCE_BPF)
             cpu_set_unite(&counters->planned, &context->options->counters[i].cpus);
     }
     CPU_SET_FOR_EACH(cpu, &counters->planned)
@@ -186,6 +187,8 @@ static int load_program(struct bpf_counters *counters, struct attempt attempt, s
         .hierarchy_id = context->watch ? context->watch->mount.hierarchy_id : 0,
         .times_charges = options->estimate_overhead || options->budget_percent > 0,
     };
+    if (!attempt.run_queue)
+        waits_give_up(context);
     /* Probing takes a millisecond, so only if the helper would be used. */
     read_methods_assign(context, abilities, counters->layouts, &counters->config);
     if (counters->config.timed_events > 0 && !kernel_has_read_value()) {

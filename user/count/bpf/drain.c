@@ -9,6 +9,7 @@
 #include "count/pins/generation.h"
 
 #include "count/bpf/task_namer.h"
+#include "count/bpf/waits.h"
 
 static int apply_cgroup_event(void *context, const struct cgroup_event *event)
 {
@@ -248,6 +249,8 @@ int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct erro
                      : program_drain_entries(counters->program, buffer, add_cgroup_entry, &reader);
 
     task_namer_free(&reader.namer);
+    if (result == 0)
+        result = waits_drain(counters->context, counters->program, buffer);
     /* Also those that were dropped since: their last slices are still here. */
     for (uint32_t cpu = 0; cpu < counters->cpu_limit && result == 0; cpu++) {
         if (!counters->by_cpu[cpu].times)

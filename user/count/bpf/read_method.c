@@ -1,4 +1,5 @@
 #include "count/bpf/read_method.h"
+#include "count/bpf/waits.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -81,7 +82,8 @@ void read_methods_assign(const struct source_context *context, struct read_abili
     uint32_t word = ENTRY_FIRST_EVENT;
 
     for (uint32_t i = 0; i < count; i++) {
-        layouts[i] = source_counts(context, SOURCE_BPF, i)
+        layouts[i] = source_counts(context, SOURCE_BPF, i) &&
+                             !counter_key_is_wait(&context->options->counters[i].key)
                          ? choose_method(context, abilities, i)
                          : (struct counter_layout){.method = METHOD_NONE};
         layouts[i].word = ENTRY_NS;
@@ -110,6 +112,7 @@ void read_methods_assign(const struct source_context *context, struct read_abili
     config->helper_events = events_by_method[METHOD_HELPER];
     config->timed_events = events_by_method[METHOD_HELPER_WITH_TIMES];
     config->entry_words = word;
+    waits_assign(context, layouts, config);
 }
 
 struct reading entry_reading(const struct counter_layout *layout,

@@ -8,6 +8,7 @@ enum read_method {
     METHOD_NONE,     /* not counted by BPF */
     METHOD_CLOCK,    /* cpu-clock and task-clock on a CPU: the slice's own length */
     METHOD_SWITCHES, /* context-switches: the run queue's own count, without a perf event */
+    METHOD_WAITS,    /* the hook's own totals of waiting */
     METHOD_DIRECT,   /* a load of perf_event.count, which is current without its PMU's read */
     METHOD_HELPER,   /* needs its PMU's read, but not its own times */
     METHOD_HELPER_WITH_TIMES, /* leads a group that can be multiplexed */

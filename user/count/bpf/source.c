@@ -114,11 +114,16 @@ static int discard(struct bpf_source *bpf, struct error *err)
 {
     struct snapshot *snapshot = bpf->source.context->snapshot;
     const struct snapshot before = *snapshot;
+
+    snapshot->waits = (struct wait_trace){0};
+
     const int result = bpf_drain_buffer(&bpf->counters, bpf_counters_flush(&bpf->counters), err);
 
     snapshot->cells.count = before.cells.count;
     snapshot->readings.count = before.readings.count;
     snapshot->health = before.health;
+    wait_trace_free(&snapshot->waits);
+    snapshot->waits = before.waits;
     return result;
 }
 

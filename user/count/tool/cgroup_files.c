@@ -428,7 +428,7 @@ static int add_counters(struct cgroup_files_source *files, struct error *err)
                                        tool_counter_is_time(planned)};
         struct cpu_set cpus = planned->cpus;
 
-        if (planned->traits.scope != SCOPE_CGROUP)
+        if (planned->traits.scope != SCOPE_CGROUP || planned->source != SOURCE_TOOL)
             continue;
         setup->split = SPLIT_SUBTREES;
         cpu_set_intersect(&cpus, &context->online);

@@ -1,0 +1,72 @@
+/* serve's series about waiting. */
+#include <signal.h>
+
+#include "base/array.h"
+#include "support/cgroups.h"
+#include "support/contention.h"
+#include "support/exporter.h"
+
+#define CAUSES   "container_perf_wait_seconds_total"
+#define CULPRITS "container_perf_wait_culprit_seconds_total"
+#define SUM      "container_perf_wait_duration_seconds_sum"
+#define COUNT    "container_perf_wait_duration_seconds_count"
+#define BUCKET   "container_perf_wait_duration_seconds_bucket"
+
+TestSuite(waiting_series, .init = require_root);
+
+static void assert_adds_up(const char *page, const char *id)
+{
+    const double seconds = page_total(page, "wait_time", id) / 1e9;
+    const double waits = page_total(page, "waits", id);
+
+    assert_between(page_sum(page, CAUSES, "id", id), seconds - 1e-6, seconds + 1e-6);
+    assert_between(page_value(page, SUM, "id", id), seconds - 1e-6, seconds + 1e-6);
+    assert_between(page_value(page, COUNT, "id", id), waits, waits);
+    assert_between(page_value(page, BUCKET, "id", id, "le", "+Inf"), waits, waits);
+}
+
+static bool names(struct served served, const char *culprit)
+{
+    return page_count(scrape(served), CULPRITS, "id", test_cgroup_path("victim"), "culprit",
+                      test_cgroup_path(culprit)) == 1;
+}
+
+Test(waiting_series, they_add_up_never_fall_and_name_the_latest_culprits)
+{
+    static const char *const causes[] = {"neighbours", "self", "throttled", "idle", "unknown"};
+    const char *id = test_cgroup_path("victim");
+    const struct served served = serve_begin("-G", test_cgroup_pattern(), "--window", "1s");
+    double before[LENGTH_OF(causes)] = {0};
+    struct process *early[4];
+
+    start_hog("victim", 0, -10);
+    for (size_t i = 0; i < LENGTH_OF(early); i++)
+        early[i] = start_hog(textf("early%zu", i), 0, -10);
+    for (uint32_t round = 0; round < 5; round++) {
+        sleep_ms(100);
+
+        const char *page = scrape(served);
+
+        assert_adds_up(page, id);
+        for (size_t i = 0; i < LENGTH_OF(causes); i++) {
+            const double now = page_value(page, CAUSES, "id", id, "cause", causes[i]);
+
+            cr_assert_geq(now, before[i]);
+            before[i] = now;
+        }
+    }
+    cr_assert(eventually(10, page_count(scrape(served), CULPRITS, "id", id) == 3));
+    for (size_t i = 0; i < LENGTH_OF(early); i++)
+        process_stop(early[i], SIGKILL);
+    start_hog("late", 0, -10);
+    cr_assert(eventually(20, names(served, "late")));
+
+    const char *page = scrape(served);
+
+    cr_assert_eq(page_count(page, CULPRITS, "id", id), 3);
+    require_program("promtool");
+    assert_status(
+        process_run(&(struct launch){.argv = ARGV("promtool", "check", "metrics"), .input = page}),
+        0);
+    serve_end(served);
+}

@@ -1,0 +1,209 @@
+/* Made-up waits through the view and the writers. */
+#include <string.h>
+
+#include "support/json_rows.h"
+#include "support/view_rig.h"
+#include "view/blame.h"
+
+#define MS UINT64_C(1000000)
+
+#define open_rig(...)                                                                              \
+    rig_open(.session = {.events = TEXTS("wait_time"), .blames = true, __VA_ARGS__})
+
+/* `culprit` is a path, "idle" or "throttled"; or NULL for a wait that was not traced. */
+static void add_wait(struct rig *rig, const char *victim, const char *culprit, uint64_t ns)
+{
+    struct wait_trace *trace = &rig->snapshot.waits;
+    struct wait_cause cause = {rig_cgroup(rig, victim)->id, OWNER_THROTTLED, ns};
+
+    rig_scaled(rig, victim, 0, "wait_time", ns, MS, MS);
+    cr_assert(array_push(&trace->buckets, (struct wait_bucket){cause.victim, 1, ns}));
+    if (!culprit)
+        return;
+    if (strcmp(culprit, "throttled") != 0)
+        cause.culprit = *culprit == '/' ? rig_cgroup(rig, culprit)->id : OWNER_IDLE;
+    cr_assert(array_push(&trace->causes, cause));
+}
+
+static void add_scene(struct rig *rig)
+{
+    add_wait(rig, "/a/web", "/b/build/cc", 50 * MS);
+    add_wait(rig, "/a/web", "/b/cron", 20 * MS);
+    add_wait(rig, "/a/web", "/a/db", 10 * MS);
+    add_wait(rig, "/a/web", "/a/web", 8 * MS);
+    add_wait(rig, "/a/web", "throttled", 6 * MS);
+    add_wait(rig, "/a/web", "idle", 4 * MS);
+    add_wait(rig, "/a/web", NULL, 2 * MS);
+    add_wait(rig, "/b/build/cc", "/a/web", MS);
+    rig_commit(rig);
+}
+
+static const char *causes_of(struct rig *rig, const char *victim)
+{
+    struct blame blame = {0};
+    const char *text = "";
+
+    cr_assert(view_blame(rig->view, rig_row(rig, victim), &blame));
+    ARRAY_FOR_EACH(culprit, &blame.culprits)
+        text = textf("%s%s %g ", text, culprit->name, (double)culprit->ns / (double)MS);
+    array_free(&blame.culprits);
+    return text;
+}
+
+#define REST "(throttled) 6 (idle) 4 (unknown) 2 "
+
+Test(blame, a_parent_takes_what_its_children_did_to_each_other_for_itself)
+{
+    struct rig *rig = open_rig();
+
+    add_scene(rig);
+    cr_assert_str_eq(causes_of(rig, "/a/web"), "/b/build/cc 50 /b/cron 20 /a/db 10 (self) 8 " REST);
+    cr_assert_str_eq(causes_of(rig, "/a"), "/b/build/cc 50 /b/cron 20 (self) 18 " REST);
+    cr_assert_str_eq(causes_of(rig, "/"), "(self) 89 " REST);
+}
+
+Test(blame, the_selection_holds_for_culprits_too)
+{
+    struct rig *rig = open_rig(.has_depth = true, .depth = 1);
+
+    add_scene(rig);
+    cr_assert_str_eq(causes_of(rig, "/a"), "/b 70 (self) 18 " REST);
+    rig = open_rig(.cgroups = TEXTS("/a/web,/b/build"));
+    add_scene(rig);
+    cr_assert_str_eq(causes_of(rig, "/a/web"), "/b/build 50 (other) 30 (self) 8 " REST);
+}
+
+Test(blame, under_self_a_child_is_a_neighbour)
+{
+    struct rig *rig = open_rig(.self = true);
+
+    add_wait(rig, "/a", "/a/child", 3 * MS);
+    add_wait(rig, "/a/child", "/a", 5 * MS);
+    rig_commit(rig);
+    cr_assert_str_eq(causes_of(rig, "/a"), "/a/child 3 ");
+    cr_assert_str_eq(causes_of(rig, "/a/child"), "/a 5 ");
+}
+
+Test(blame, groups_blame_groups)
+{
+    struct rig *rig = open_rig(.by = "image");
+
+    rig_identify(rig, "/a/web", IDENTITY_CONTAINER, [FIELD_IMAGE] = "shop");
+    rig_identify(rig, "/a/db", IDENTITY_CONTAINER, [FIELD_IMAGE] = "shop");
+    rig_identify(rig, "/b/build", IDENTITY_CONTAINER, [FIELD_IMAGE] = "gcc");
+    add_scene(rig);
+    cr_assert_str_eq(causes_of(rig, "shop"), "gcc 50 (other) 20 (self) 18 " REST);
+    cr_assert_str_eq(causes_of(rig, "gcc"), "shop 1 ");
+}
+
+Test(blame, a_culprit_keeps_its_name_after_its_end)
+{
+    struct rig *rig = open_rig();
+
+    for (uint32_t i = 0; i < 2; i++) {
+        add_wait(rig, "/web", "/job", 7 * MS);
+        rig_remove(rig, "/job");
+        rig_commit(rig);
+    }
+    cr_assert_str_eq(causes_of(rig, "/web"), "/job 14 ");
+}
+
+Test(blame, parts_that_exceed_the_whole_shrink_alike)
+{
+    struct rig *rig = open_rig();
+
+    add_wait(rig, "/web", "/x", 6 * MS);
+    add_wait(rig, "/web", "/y", 2 * MS);
+    rig->snapshot.cells.items[0].owner = OWNER_OVERFLOW;
+    rig_commit(rig);
+    cr_assert_str_eq(causes_of(rig, "/web"), "/x 1.5 /y 0.5 ");
+}
+
+Test(blame, under_a_budget_the_parts_are_scaled_and_marked)
+{
+    struct rig *rig = open_rig();
+
+    add_wait(rig, "/web", "/x", 6 * MS);
+    rig->snapshot.covered_ns /= 4;
+    rig_commit(rig);
+
+    const struct json_rows rows =
+        json_rows_parse(rig_print(rig, .format = FORMAT_JSON, .blames = true));
+    struct json_object *row = json_row(rows, "cgroup", "/web", "culprit", "/x");
+
+    cr_assert_eq(json_number(row, "value"), 24 * MS);
+    cr_assert_str_eq(json_text(row, "status"), "scaled");
+    assert_contains(rig_print(rig, .blames = true), "~24.0 ms");
+}
+
+Test(blame, each_bucket_starts_where_the_last_one_ends)
+{
+    for (uint32_t i = 1; i < WAIT_BUCKETS; i++) {
+        cr_assert_eq(wait_bucket_of(wait_bucket_start(i)), i);
+        cr_assert_eq(wait_bucket_of(wait_bucket_start(i) - 1), i - 1);
+    }
+    cr_assert_eq(wait_bucket_of(UINT64_MAX), WAIT_BUCKETS - 1);
+}
+
+Test(blame, percentiles_are_events_that_roll_up)
+{
+    struct rig *rig = rig_open(.session = {.events = TEXTS("wait_time,wait_p50,wait_p99,wait_max"),
+                                           .formulas = TEXTS("tail=wait_p99 / wait_p50")});
+
+    for (uint64_t i = 1; i <= 1000; i++)
+        add_wait(rig, i <= 500 ? "/a/short" : "/a/long", NULL, i * 10000);
+    wait_trace_merge(&rig->snapshot.waits);
+    rig_commit(rig);
+    assert_between(rig_value(rig, "/a", "wait_p50").count, 4.95 * MS, 5.05 * MS);
+    assert_between(rig_value(rig, "/a", "wait_p99").count, 9.85 * MS, 9.95 * MS);
+    assert_between(rig_value(rig, "/a", "tail").number, 1.95, 2.01);
+    cr_assert_eq(rig_value(rig, "/a", "wait_max").count, 10 * MS);
+    cr_assert_eq(rig_value(rig, "/a/short", "wait_max").count, 5 * MS);
+    view_reset(rig->view);
+    add_wait(rig, "/a/long", NULL, 777);
+    rig_commit(rig);
+    cr_assert_eq(rig_value(rig, "/a", "wait_p50").count, 777);
+}
+
+Test(blame, percentiles_are_not_known_by_cpu)
+{
+    struct rig *rig =
+        rig_open(.session = {
+                     .events = TEXTS("wait_time,wait_max"), .per_cpu = true, .all_cgroups = true});
+
+    add_wait(rig, "/a", NULL, MS);
+    rig_commit(rig);
+    cr_assert_eq(rig_value_at(rig, "/a", "CPU0", "wait_time").count, MS);
+    cr_assert_eq(rig_value_at(rig, "/a", "CPU0", "wait_max").reason, REASON_NOT_BY_CPU);
+}
+
+Test(blame, the_table_has_the_worst_victims_first_and_no_mere_parents)
+{
+    struct rig *rig = open_rig();
+
+    rig_identify(rig, "/b/build/cc", IDENTITY_CONTAINER, [FIELD_NAME] = "c\033c");
+    add_scene(rig);
+
+    const char *table = rig_print(rig, .blames = true, .columns = 80);
+
+    assert_contains(
+        table, "who waited, for whom     waited      ran      p50      p99      max    waits\n"
+               "/a/web                   100 ms  7.00 ms  7.86 ms  50.0 ms  50.0 ms        7\n"
+               "├─ c\\x1bc               50.0 ms    50.0%  ██████████\n"
+               "├─ /b/cron              20.0 ms    20.0%  ████\n"
+               "├─ /a/db                10.0 ms    10.0%  ██\n"
+               "├─ (self)               8.00 ms     8.0%  ██\n"
+               "└─ 3 more               12.0 ms    12.0%  ██\n"
+               "c\\x1bc                  1.00 ms  1.00 ms  1.00 ms  1.00 ms  1.00 ms        1\n"
+               "└─ /a/web               1.00 ms   100.0%  ████████████████████\n\n");
+}
+
+Test(blame, csv_has_a_line_for_each_pair)
+{
+    struct rig *rig = open_rig(.cgroups = TEXTS("^x"));
+
+    add_wait(rig, "/x\"1", "/x2", 5);
+    rig_commit(rig);
+    cr_assert_str_eq(rig_print(rig, .format = FORMAT_CSV, .separator = ",", .blames = true),
+                     "5,ns,\"/x\"\"1\",/x2,100.00\n");
+}
