@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "support/cgroups.h"
+#include "support/contention.h"
 #include "support/process.h"
 #include "support/scratch.h"
 
@@ -49,6 +50,17 @@ static void start_work(void)
     start_workload("join", test_cgroup_make("shop/zealous"), "repeat", "0", "faults", "200",
                    "pause", "20");
     test_cgroup_make("shop/asleep");
+}
+
+Test(top, names_who_kept_the_selected_row_waiting)
+{
+    require_root();
+    start_hog("victim", 0, 0);
+    start_hog("zealous", 0, 0);
+    start_top("", "");
+    await(shows("waiting") && shows("victim"));
+    press("/", "v", "i", "c", "Enter", "End", "b");
+    await(shows_in_order("who waited, for whom", "zealous") && shows("█"));
 }
 
 Test(top, sorts_folds_filters_and_splits_by_cpu)

@@ -2,7 +2,7 @@
 #include <signal.h>
 
 #include "base/array.h"
-#include "support/cgroups.h"
+#include "support/accounts.h"
 #include "support/contention.h"
 #include "support/exporter.h"
 
@@ -69,4 +69,43 @@ Test(waiting_series, they_add_up_never_fall_and_name_the_latest_culprits)
         process_run(&(struct launch){.argv = ARGV("promtool", "check", "metrics"), .input = page}),
         0);
     serve_end(served);
+}
+
+/* The victim has ended before the last scrape, so nothing is to be added after it. */
+static void assert_series_outlast_a_kill(const char *const *options)
+{
+    const char *id = test_cgroup_path("victim");
+    const struct launch serve = {.argv = argv_join(ARGV("-G", test_cgroup_pattern()), options)};
+    struct served served = serve_begin_with(&serve);
+    struct process *victim = start_hog("victim", 0, -10);
+
+    start_hog("hog", 0, -10);
+    cr_assert(eventually(20, names(served, "hog")));
+    sleep_ms(200);
+    process_stop(victim, SIGKILL);
+
+    const char *before = scrape(served);
+
+    serve_kill(served);
+    served = serve_begin_with(&serve);
+
+    const char *after = scrape(served);
+
+    assert_adds_up(after, id);
+    cr_assert_eq(page_value(after, CAUSES, "id", id, "cause", "neighbours"),
+                 page_value(before, CAUSES, "id", id, "cause", "neighbours"));
+    cr_assert_eq(page_sum(after, CULPRITS, "id", id), page_sum(before, CULPRITS, "id", id));
+    cr_assert_eq(page_sum(after, BUCKET, "id", id), page_sum(before, BUCKET, "id", id));
+    serve_end(served);
+}
+
+Test(waiting_series, they_go_on_from_the_state_after_a_kill)
+{
+    assert_series_outlast_a_kill(ARGV("--state", STATE));
+}
+
+Test(waiting_series, they_go_on_from_the_pins_after_a_kill)
+{
+    accounts_set_up();
+    assert_series_outlast_a_kill(ARGV("--state", STATE, "--pin", PINS));
 }

@@ -47,6 +47,13 @@ int state_restore(const struct saved_state *saved, struct store *store,
 
 void saved_state_free(struct saved_state *saved);
 
+/* state_waits.c: the last part of a state, which one without any waits does not have. */
+
+void state_waits_encode(struct buffer *out, const struct view *view);
+
+/* With a NULL `view` it only checks. False when out of memory. */
+bool state_waits_decode(struct cursor *in, struct view *view);
+
 /* state_folder.c: the files. A thread writes them; its owner waits on `job.fd`. */
 
 struct state_folder {

@@ -112,6 +112,7 @@ void state_encode(struct buffer *out, const struct state_head *head, const struc
     tree_encode(out, tree);
     put_rows(out, store->cgroups);
     put_rows(out, store->sockets);
+    state_waits_encode(out, store->cgroups);
 }
 
 struct row_reader {
@@ -239,6 +240,7 @@ int state_decode(struct saved_state *saved, struct error *err)
     saved->rows = in;
     take_rows(&checker, NULL);
     take_rows(&checker, NULL);
+    state_waits_decode(&checker.in, NULL);
     return cursor_require(&checker.in, checker.in.left == 0) ? 0
                                                              : error_input(err, "it is damaged");
 }
@@ -298,7 +300,8 @@ int state_restore(const struct saved_state *saved, struct store *store,
     int result =
         matches ? add_empty_snapshot(saved, store, first, resumed, err) : error_no_memory(err);
 
-    if (result == 0 && !(take_rows(&reader, store->cgroups) && take_rows(&reader, store->sockets)))
+    if (result == 0 && !(take_rows(&reader, store->cgroups) && take_rows(&reader, store->sockets) &&
+                         state_waits_decode(&reader.in, store->cgroups)))
         result = error_no_memory(err);
     free(matches);
     return result < 0 ? result : view_set_baseline(store->cgroups, BASELINE_WINDOW, err);

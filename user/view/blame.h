@@ -67,3 +67,12 @@ bool view_recent_culprits(const struct view_row *row, struct blame *blame);
 
 /* For a view that is never reset: forgets the culprits whose rows are gone. */
 bool view_age_blame(struct view *view);
+
+/* To save and restore a view. Its cgroups' rows, listed or not, by index; NULL past the last. */
+struct view_row *view_any_row(const struct view *view, size_t index);
+
+/* These are for a row that has had no waits yet. False when out of memory. */
+bool view_restore_waits(struct view *view, const struct view_row *row,
+                        const struct wait_sums *sums);
+bool view_restore_culprit(struct view *view, const struct view_row *row,
+                          const struct culprit *culprit);

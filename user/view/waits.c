@@ -188,7 +188,7 @@ static struct node *culprit_row(struct node_set *nodes, struct node *node)
 }
 
 static bool add_neighbour(struct node_set *nodes, struct node_waits *waits, struct node *row,
-                          uint64_t ns)
+                          uint64_t ns, uint64_t recent_ns)
 {
     struct culprit_name *name = name_as_culprit(nodes, row);
 
@@ -207,7 +207,7 @@ static bool add_neighbour(struct node_set *nodes, struct node_waits *waits, stru
         name->references++;
     }
     neighbour->ns += ns;
-    neighbour->recent_ns += ns;
+    neighbour->recent_ns += recent_ns;
     return true;
 }
 
@@ -229,7 +229,7 @@ static bool add_cause(struct rollup *rollup, const struct wait_cause *item)
         if (cause != CAUSE_SELF && node_leads_to(nodes, holder, node))
             cause = CAUSE_SELF;
         if (!get_waits(node) ||
-            (cause == CAUSE_NEIGHBOUR && !add_neighbour(nodes, node->waits, row, ns)))
+            (cause == CAUSE_NEIGHBOUR && !add_neighbour(nodes, node->waits, row, ns, ns)))
             return false;
         FOR_EACH_SUMS(sums, node->waits)
         (*sums)->by_cause[cause] += ns;
@@ -254,6 +254,30 @@ bool waits_add(struct rollup *rollup, const struct snapshot *snapshot)
             return false;
     }
     return true;
+}
+
+struct view_row *view_any_row(const struct view *view, size_t index)
+{
+    return index < view->nodes.all.count ? &view->nodes.all.items[index]->row : NULL;
+}
+
+bool view_restore_waits(struct view *view, const struct view_row *row, const struct wait_sums *sums)
+{
+    struct node_waits *waits = get_waits(view->nodes.all.items[node_of(row)->position]);
+
+    if (waits)
+        waits->all = *sums;
+    return waits != NULL;
+}
+
+bool view_restore_culprit(struct view *view, const struct view_row *row,
+                          const struct culprit *culprit)
+{
+    struct node *const *all = view->nodes.all.items;
+    struct node_waits *waits = get_waits(all[node_of(row)->position]);
+
+    return waits && add_neighbour(&view->nodes, waits, all[node_of(culprit->row)->position],
+                                  culprit->ns, culprit->recent_ns);
 }
 
 void waits_find_counters(struct counter_table *table)

@@ -235,6 +235,19 @@ static void add_statistics(const struct bpf_counters *counters, uint32_t cpu)
     *reported = now;
 }
 
+static int add_waits(const struct bpf_counters *counters, uint32_t buffer)
+{
+    struct wait_trace trace = {0};
+    int result = waits_drain(counters->context->watch, counters->program, buffer, &trace);
+
+    if (result == 0 && !wait_trace_add(&counters->context->snapshot->waits, &trace))
+        result = -ENOMEM;
+    if (result == 0)
+        generation_keep_waits(counters->pins, &trace);
+    wait_trace_free(&trace);
+    return result;
+}
+
 int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct error *err)
 {
     struct buffer_reader reader = {.counters = counters, .buffer = buffer};
@@ -250,7 +263,7 @@ int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct erro
 
     task_namer_free(&reader.namer);
     if (result == 0)
-        result = waits_drain(counters->context, counters->program, buffer);
+        result = add_waits(counters, buffer);
     /* Also those that were dropped since: their last slices are still here. */
     for (uint32_t cpu = 0; cpu < counters->cpu_limit && result == 0; cpu++) {
         if (!counters->by_cpu[cpu].times)

@@ -97,22 +97,21 @@ static bool find_owner(const struct cgroup_watch *watch, uint64_t id, uint64_t *
     return *owner != OWNER_OUTSIDE || (watch && watch->tree.partial);
 }
 
-static bool add_trace(const struct source_context *context, struct trace_key key,
-                      struct trace_value value)
+static bool add_trace(struct wait_trace *trace, const struct cgroup_watch *watch,
+                      struct trace_key key, struct trace_value value)
 {
-    struct wait_trace *trace = &context->snapshot->waits;
     uint64_t victim, culprit;
 
-    if (!find_owner(context->watch, key.victim, &victim))
+    if (!find_owner(watch, key.victim, &victim))
         return true;
     if (key.kind == TRACE_BUCKET)
         return array_push(&trace->buckets, (struct wait_bucket){victim, value.sum, value.largest});
-    return !find_owner(context->watch, key.subject, &culprit) ||
+    return !find_owner(watch, key.subject, &culprit) ||
            array_push(&trace->causes, (struct wait_cause){victim, culprit, value.sum});
 }
 
-int waits_drain(const struct source_context *context, const struct tally_program *program,
-                uint32_t buffer)
+int waits_drain(const struct cgroup_watch *watch, const struct tally_program *program,
+                uint32_t buffer, struct wait_trace *trace)
 {
     const struct tally_bpf *skeleton = program->skeleton;
     const int map = bpf_map__fd(buffer ? skeleton->maps.traces_1 : skeleton->maps.traces_0);
@@ -131,10 +130,10 @@ int waits_drain(const struct source_context *context, const struct tally_program
         if (!more && errno != ENOENT)
             return -errno;
         for (uint32_t i = 0; i < count; i++) {
-            if (!add_trace(context, keys[i], values[i]))
+            if (!add_trace(trace, watch, keys[i], values[i]))
                 return -ENOMEM;
         }
     }
-    wait_trace_merge(&context->snapshot->waits);
+    wait_trace_merge(trace);
     return 0;
 }

@@ -17,6 +17,6 @@ void waits_give_up(const struct source_context *context);
 void waits_assign(const struct source_context *context, struct counter_layout *layouts,
                   struct tally_config *config);
 
-/* Moves a buffer of traces that no CPU is writing to into the snapshot. 0 or a negative errno. */
-int waits_drain(const struct source_context *context, const struct tally_program *program,
-                uint32_t buffer);
+/* Moves a buffer of traces that no CPU is writing to into `trace`. 0 or a negative errno. */
+int waits_drain(const struct cgroup_watch *watch, const struct tally_program *program,
+                uint32_t buffer, struct wait_trace *trace);

@@ -50,6 +50,21 @@ bool description_is_sound(const struct description *description, size_t size, si
            offsets_fit(description, signals_size);
 }
 
+static int add_waits(struct record_header header, const char *body, struct wait_trace *waits)
+{
+    const struct wait_cause *causes = (const struct wait_cause *)body;
+    const struct wait_bucket *buckets = (const struct wait_bucket *)body;
+
+    if (header.size % sizeof(*causes) != 0)
+        return -EBADMSG;
+    for (size_t i = 0; waits && i < header.size / sizeof(*causes); i++) {
+        if (!(header.kind == RECORD_WAIT_CAUSES ? array_push(&waits->causes, causes[i])
+                                                : array_push(&waits->buckets, buckets[i])))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 static int visit_record(struct record_header header, const char *body, uint32_t counter_count,
                         struct record_visitor *visitor)
 {
@@ -72,6 +87,9 @@ static int visit_record(struct record_header header, const char *body, uint32_t 
             cell->cpu >= CPU_LIMIT)
             return -EBADMSG;
         return visitor->cell ? visitor->cell(visitor->context, cell) : 0;
+    case RECORD_WAIT_CAUSES:
+    case RECORD_WAIT_BUCKETS:
+        return add_waits(header, body, visitor->waits);
     default:
         return -EBADMSG;
     }

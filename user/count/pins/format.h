@@ -17,6 +17,7 @@
 
 #include "base/buffer.h"
 #include "layout.h"
+#include "model/waits.h"
 
 enum {
     PIN_FORMAT = 1,
@@ -26,7 +27,8 @@ enum {
 };
 
 _Static_assert(sizeof(struct entry_key) == 12 && offsetof(struct cgroup_event, name) == 32 &&
-                   ENTRY_PARENT_ID == 0 && ENTRY_SHARED == 1 && ENTRY_NS == 2,
+                   ENTRY_PARENT_ID == 0 && ENTRY_SHARED == 1 && ENTRY_NS == 2 &&
+                   sizeof(struct wait_cause) == 24 && sizeof(struct wait_bucket) == 24,
                "pinned generations have this layout");
 
 /* An entry that lies in each CPU's state. Offsets are in bytes. */
@@ -60,9 +62,11 @@ struct description {
 };
 
 enum record_kind {
-    RECORD_EVENT = 1,   /* a struct cgroup_event, up to its name's NUL */
-    RECORD_LOST_EVENTS, /* their number */
-    RECORD_CELL,        /* a struct journal_cell */
+    RECORD_EVENT = 1,    /* a struct cgroup_event, up to its name's NUL */
+    RECORD_LOST_EVENTS,  /* their number */
+    RECORD_CELL,         /* a struct journal_cell */
+    RECORD_WAIT_CAUSES,  /* an array of struct wait_cause */
+    RECORD_WAIT_BUCKETS, /* an array of struct wait_bucket */
 };
 
 struct record_header {
@@ -91,7 +95,8 @@ struct record_visitor {
     int (*event)(void *context, const struct cgroup_event *event); /* each may be NULL */
     int (*cell)(void *context, const struct journal_cell *cell);
     void *context;
-    uint64_t lost_events; /* the sum of those that were passed */
+    struct wait_trace *waits; /* gets those that were passed; may be NULL */
+    uint64_t lost_events;     /* the sum of those that were passed */
 };
 
 /* Returns what a visitor failed with, or -EBADMSG at a record that makes no sense. */

@@ -191,6 +191,22 @@ void generation_keep_lost_events(struct pins *pins, uint64_t count)
         keep(pins, RECORD_LOST_EVENTS, &count, sizeof(count));
 }
 
+static void add_array(struct pins *pins, enum record_kind kind, const void *items, size_t size)
+{
+    if (size == 0 || !pins_hold(pins))
+        return;
+    journal_add(pins, &(struct record_header){kind, (uint32_t)size}, sizeof(struct record_header));
+    journal_add(pins, items, size);
+}
+
+void generation_keep_waits(struct pins *pins, const struct wait_trace *trace)
+{
+    add_array(pins, RECORD_WAIT_CAUSES, trace->causes.items,
+              trace->causes.count * sizeof(struct wait_cause));
+    add_array(pins, RECORD_WAIT_BUCKETS, trace->buckets.items,
+              trace->buckets.count * sizeof(struct wait_bucket));
+}
+
 struct peeker {
     struct pins *pins;
     entry_visitor *visit;

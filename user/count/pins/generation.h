@@ -26,6 +26,9 @@ uint64_t generation_renew(struct pins *pins, const struct bpf_counters *counters
 void generation_keep_event(struct pins *pins, const struct cgroup_event *event);
 void generation_keep_lost_events(struct pins *pins, uint64_t count);
 
+/* This is committed along with the cells that follow. */
+void generation_keep_waits(struct pins *pins, const struct wait_trace *trace);
+
 /* As program_drain_entries(), but the entries stay until generation_keep_cells(). */
 int generation_peek_entries(struct pins *pins, const struct tally_program *program, uint32_t buffer,
                             entry_visitor *visit, void *context);

@@ -343,9 +343,11 @@ static int add_predecessor(struct pins *pins, const struct predecessor *predeces
     if (expired_ns && !pins->outage.expired_ns)
         pins->outage.expired_ns = expired_ns + (uint64_t)reader->counters->clock_offset_ns;
 
-    int result =
-        records_visit(&predecessor->journal, description->counter_count,
-                      &(struct record_visitor){.cell = add_journal_cell, .context = reader});
+    int result = records_visit(
+        &predecessor->journal, description->counter_count,
+        &(struct record_visitor){.cell = add_journal_cell,
+                                 .context = reader,
+                                 .waits = &reader->counters->context->snapshot->waits});
 
     for (uint32_t buffer = 0; buffer < 2 && result == 0; buffer++) {
         if (description->committed % 4 == buffer + 1)
