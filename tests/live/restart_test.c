@@ -322,6 +322,21 @@ Test(restart, a_hook_that_nobody_reads_stops_and_the_gap_is_stated)
         assert_between(json_rows_sum(ledger_lines_for("a", "gap"), "cpu_ns"), 2.5e8, 4e8);
 }
 
+Test(restart, an_outage_that_outlasts_the_kernels_buffers_is_stated)
+{
+    serve_kill(serve_begin(PINNED, "--name-buffer", "4096"));
+    run_jobs(200, 10);
+    make_calls("late", 5);
+    serve_kill(serve_begin(PINNED, "--max-rows", "32"));
+    run_workload("hop", test_cgroup_make("many"), "100", "0");
+    serve_end(serve_begin(PINNED));
+    gap_line("lost-names");
+    gap_line("overflow");
+    assert_between(ledger_calls_of("jobs"), 2000, 2000);
+    assert_between(ledger_calls_of("late"), 5, 5);
+    json_row(ledger_lines_for("many", "shutdown"), "overflow", "true");
+}
+
 Test(restart, a_serve_that_slept_past_the_timeout_counts_again)
 {
     const struct served served = serve_begin(PINNED, "--pin-timeout", "1s");

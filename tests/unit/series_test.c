@@ -404,6 +404,19 @@ Test(series, the_ledger_has_every_line_and_key_of_the_first_release)
     }
 }
 
+Test(series, the_ledger_names_an_estimate_that_rests_on_little)
+{
+    begin("instructions,cycles");
+
+    struct cgroup *a = make(tree.root, "a");
+
+    add_reading(a->id, 0, "instructions", 50, 100);
+    add_reading(a->id, 0, "cycles", 10, 10);
+    destroy(a);
+    page_now();
+    assert_contains(ledger_text(), "{\"cycles\":\"scaled\"},\"rough\":[\"cycles\"],");
+}
+
 Test(series, a_line_without_room_is_counted_and_takes_no_number)
 {
     begin("instructions,cycles");

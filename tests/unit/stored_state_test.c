@@ -15,7 +15,7 @@
 
 enum {
     /* The fixture has this room for the description, and then the journal. */
-    DESCRIPTION_SIZE = 592,
+    DESCRIPTION_SIZE = 600,
 };
 
 static struct session session;

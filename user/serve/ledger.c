@@ -173,6 +173,24 @@ static void put_part(struct ledger *ledger, const char *key, enum part part)
     json_close(json);
 }
 
+/* A key of its own, since "status" already says "scaled" of them. */
+static void put_rough_events(struct ledger *ledger)
+{
+    const struct view_shape *shape = view_shape(ledger->view);
+    bool any = false;
+
+    for (uint32_t i = 0; i < shape->event_count; i++) {
+        if (!ledger->exported[i] || !value_is_rough(&ledger->values[i]))
+            continue;
+        if (!any)
+            json_open_array(&ledger->json, "rough");
+        any = true;
+        json_put_string(&ledger->json, NULL, shape->columns[i].name);
+    }
+    if (any)
+        json_close(&ledger->json);
+}
+
 static void read_row(struct ledger *ledger, const struct view_row *row,
                      const struct view_row *without)
 {
@@ -199,6 +217,7 @@ static void add_cgroup_line(struct ledger *ledger, const struct view_row *row,
     /* A key of its own, so that whoever sums "totals" cannot count a checkpoint by mistake. */
     put_part(ledger, entry == LEDGER_CHECKPOINT ? "so_far" : "totals", PART_COUNTS);
     put_part(ledger, "status", PART_STATUS);
+    put_rough_events(ledger);
     put_part(ledger, "metrics", PART_METRICS);
     if (idle) {
         read_row(ledger, idle, NULL);

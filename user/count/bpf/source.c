@@ -143,7 +143,10 @@ static void drop_cpu(struct source *source, uint32_t cpu)
 
 static int add_cpu(struct source *source, uint32_t cpu, struct error *err)
 {
-    return bpf_counters_add_cpu(&((struct bpf_source *)source)->counters, cpu, err);
+    struct bpf_counters *counters = &((struct bpf_source *)source)->counters;
+
+    generation_note_cpu(counters->pins, counters, cpu);
+    return bpf_counters_add_cpu(counters, cpu, err);
 }
 
 static void close_source(struct source *source)

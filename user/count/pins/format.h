@@ -53,6 +53,7 @@ struct description {
     uint64_t committed;
     uint64_t released_position, released_ns; /* the last pins_release(); no time if none */
     uint64_t dispatch_ns;
+    uint64_t newest_cpu_stamp; /* see cpu_online_stamp() */
     uint32_t entry_words, cpu_limit, state_size;
     uint32_t counting_offset, shared_offset, failed_reads_offset; /* in a CPU's state */
     uint32_t lost_events_offset, expired_offset;                  /* in "signals" */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "count/pins/internal.h"
@@ -90,6 +91,28 @@ static void describe(struct description *description, const struct bpf_counters 
     describe_counters(description, counters);
 }
 
+/* That folder goes when the CPU does, and sysfs hands out inode numbers in rising order. */
+uint64_t cpu_online_stamp(const struct bpf_counters *counters, uint32_t cpu)
+{
+    char path[PATH_MAX];
+    struct stat folder;
+
+    snprintf(path, sizeof(path), "%s/devices/system/cpu/cpu%u/topology",
+             counters->context->options->roots.sysfs, cpu);
+    return stat(path, &folder) == 0 ? folder.st_ino : 0;
+}
+
+void generation_note_cpu(struct pins *pins, const struct bpf_counters *counters, uint32_t cpu)
+{
+    if (!pins_hold(pins))
+        return;
+
+    struct description *description = description_of(&pins->description);
+    const uint64_t stamp = cpu_online_stamp(counters, cpu);
+
+    description->newest_cpu_stamp = MAX(description->newest_cpu_stamp, stamp);
+}
+
 static int pin_program(const struct pins *pins, const struct tally_program *program)
 {
     const struct tally_bpf *skeleton = program->skeleton;
@@ -133,6 +156,8 @@ void generation_pin(struct pins *pins, const struct bpf_counters *counters, doub
         describe(description_of(&pins->description), counters);
         description_of(&pins->description)->lineage = pins->lineage;
         description_of(&pins->description)->dispatch_ns = (uint64_t)dispatch_ns;
+        CPU_SET_FOR_EACH(cpu, &counters->open)
+            generation_note_cpu(pins, counters, cpu);
         generation_renew(pins, counters);
         result = pin_program(pins, counters->program);
         result = result < 0 ? result : pin_object(pins, fd, "%s", "description");

@@ -19,6 +19,9 @@ int64_t generation_start_cpu(struct pins *pins, const struct tally_program *prog
 /* When every CPU has been started: stops and detaches the earlier generations. */
 void generation_end_predecessors(struct pins *pins, const struct tally_program *program);
 
+/* For a CPU that has come online, and is about to get counters. */
+void generation_note_cpu(struct pins *pins, const struct bpf_counters *counters, uint32_t cpu);
+
 /* Says that there is a reader, and restarts CPUs that gave up. Returns when to call it again. */
 uint64_t generation_renew(struct pins *pins, const struct bpf_counters *counters);
 

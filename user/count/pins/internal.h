@@ -66,6 +66,9 @@ int shared_memory_create(struct shared_memory *out, size_t size);
 int shared_memory_open(struct shared_memory *out, int fd);
 void shared_memory_close(struct shared_memory *memory);
 
+/* generation.c: a number that is higher after each time that a CPU has come online; or 0. */
+uint64_t cpu_online_stamp(const struct bpf_counters *counters, uint32_t cpu);
+
 /* journal.c */
 
 /* Nothing counts until the commit. After a failure that gives up the pins. */

@@ -231,6 +231,8 @@ static struct reading *add_cell(const struct cell_reader *reader, uint64_t owner
     if (!readings || !array_push(&reader->counters->ran, owner))
         return NULL;
     snapshot_last_cell(context->snapshot)->shared = shared;
+    /* There was one at least. */
+    context->snapshot->health.overflow_slices += owner == OWNER_OVERFLOW;
     return readings;
 }
 
@@ -277,7 +279,6 @@ static int add_entry(const struct cell_reader *reader, struct entry_key key, con
                                        entry[counter->running_word], READING_OK};
         reader->lacking[i] |= counter->lacks_times;
     }
-    reader->counters->context->snapshot->health.overflow_slices += key.cgroup_id == OWNER_OVERFLOW;
     return readings ? 0 : -ENOMEM;
 }
 
@@ -358,7 +359,9 @@ static int add_predecessor(struct pins *pins, const struct predecessor *predeces
             result = add_state_entries(reader, state_of(predecessor, cpu), cpu, buffer);
     }
     for (uint32_t cpu = 0; cpu < description->cpu_limit; cpu++) {
-        if (load_word(state_of(predecessor, cpu), description->failed_reads_offset))
+        /* Counters do not outlive their CPU's going offline, and nobody opened them again. */
+        if (load_word(state_of(predecessor, cpu), description->failed_reads_offset) ||
+            cpu_online_stamp(reader->counters, cpu) > description->newest_cpu_stamp)
             cpu_set_remove(&pins->taken_over, cpu);
     }
     return result;
