@@ -74,4 +74,6 @@ Test(cgroup_files, a_command_has_none_of_them)
 
     cr_assert_str_eq(json_text(json_row(rows, "event", "memory_current"), "status"),
                      "not-supported");
+    cr_assert_str_eq(json_text(json_row(rows, "event", "memory_current"), "reason"),
+                     "needs-cgroups");
 }

@@ -169,6 +169,16 @@ Test(tasks, a_recording_is_reported_by_thread_process_or_cgroup)
     assert_between(json_count(cgroups, WORKLOAD_CALLS, test_cgroup_path("a")), 33, 33);
 }
 
+Test(named_tasks, a_recording_without_processes_is_refused_by_process)
+{
+    const struct process *report = run_cgtally("report", "--per-process", "-i",
+                                               source_path("tests/fixtures/recordings/v1.rec"));
+
+    cr_assert_eq(report->status, 2);
+    cr_assert_str_empty(report->out);
+    assert_contains(report->err, "record --per-process");
+}
+
 Test(tasks, the_options_for_order_reach_the_output)
 {
     const char *file = scratch_path("out.csv");

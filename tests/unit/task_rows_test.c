@@ -95,15 +95,15 @@ Test(task_rows, past_the_limit_the_least_busy_of_those_that_ended_are_folded)
     assert_contains(rig_print(rig, .format = FORMAT_TABLE), "raise --max-tasks");
 }
 
-Test(task_rows, living_processes_past_the_limit_are_in_the_overflow_row)
+Test(task_rows, of_too_many_living_processes_the_busiest_keep_their_rows)
 {
     struct rig *rig = open_rig(.per_process = true, .max_tasks = 2);
 
     for (uint32_t pid = 1; pid <= 5; pid++)
         count_task(rig, "/a", pid, "w", pid);
     rig_commit(rig);
-    cr_assert_str_eq(rig_row_names(rig), "/ /a w-1 w-2 (overflow) ");
-    cr_assert_eq(faults_of(rig, "(overflow)"), 3 + 4 + 5);
+    cr_assert_str_eq(rig_row_names(rig), "/ /a w-4 w-5 (overflow) ");
+    cr_assert_eq(faults_of(rig, "(overflow)"), 1 + 2 + 3);
 }
 
 Test(task_rows, what_is_kept_only_for_cgroups_is_not_supported)

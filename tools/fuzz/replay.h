@@ -45,7 +45,8 @@ static void view_all(struct feed *feed)
 static void replay_bytes(const void *bytes, size_t size)
 {
     char path[32];
-    const struct session_options options = {.input = path, .per_core = size % 2};
+    const struct session_options options = {
+        .input = path, .per_core = size % 2, .per_thread = size % 5 == 0};
     const int fd = memfd_create("input", 0);
     struct feed feed;
     struct error err;

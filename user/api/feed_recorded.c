@@ -64,7 +64,11 @@ static int choose_target(const struct feed *feed, struct session_options *option
                          enum count_target *target, struct error *err)
 {
     const enum count_target recorded = recording_setup(feed->recording)->target;
+    const enum task_split split = session_task_split(options);
 
+    if (recording_snapshot(feed->recording)->task_split < split)
+        return error_input(err, "%s has no counts by %s; that takes 'cgtally record --per-%s'",
+                           feed->name, task_split_name(split), task_split_name(split));
     options->prefers_cgroups &= recorded == TARGET_CGROUPS;
     *target = session_target_or(options, recorded);
     if (*target == recorded || recorded == TARGET_CGROUPS)

@@ -34,9 +34,10 @@ static const struct view_row *find_row(const struct cgtally *tally, size_t index
 int cgtally_get_row(const struct cgtally *tally, size_t index, struct cgtally_row *row)
 {
     static const enum cgtally_row_kind kinds[] = {
-        [ROW_HOST] = CGTALLY_ROW_HOST,         [ROW_CGROUP] = CGTALLY_ROW_CGROUP,
-        [ROW_GROUP] = CGTALLY_ROW_GROUP,       [ROW_IDLE] = CGTALLY_ROW_IDLE,
-        [ROW_OVERFLOW] = CGTALLY_ROW_OVERFLOW, [ROW_OUTSIDE] = CGTALLY_ROW_OUTSIDE,
+        [ROW_HOST] = CGTALLY_ROW_HOST,       [ROW_CGROUP] = CGTALLY_ROW_CGROUP,
+        [ROW_GROUP] = CGTALLY_ROW_GROUP,     [ROW_TASK] = CGTALLY_ROW_GROUP,
+        [ROW_IDLE] = CGTALLY_ROW_IDLE,       [ROW_OVERFLOW] = CGTALLY_ROW_OVERFLOW,
+        [ROW_OUTSIDE] = CGTALLY_ROW_OUTSIDE,
     };
     const struct view_shape *shape = view_shape(tally->view);
     uint32_t aggr;

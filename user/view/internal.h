@@ -181,7 +181,6 @@ struct node_set {
     bool incarnations, has_remainder, blames; /* as in struct view_options */
     bool lists_host;
     struct task_options task_options;
-    size_t task_count; /* of their rows; exact while a snapshot is being added */
 
     struct node fixed[FIXED_NODE_COUNT];
     ARRAY(struct node *) all; /* the others */
@@ -273,8 +272,8 @@ bool follow_retirements(struct node_set *nodes, const struct cgroup_tree *tree);
 
 /* tasks.c */
 
-/* Comes before a snapshot's counts are added. */
-bool tasks_make_room(struct node_set *nodes, const struct snapshot *snapshot);
+/* Comes after a snapshot's counts are added. */
+bool tasks_trim(struct node_set *nodes);
 
 /* Replaces `*node`, which a cell counts for, with the node of the cell's task below it, if any. */
 bool tasks_place(struct node_set *nodes, const struct snapshot *snapshot, const struct cell *cell,

@@ -3,8 +3,8 @@
  * counts go on up the tree, and the rows add up by construction. Which row will hold a cgroup's
  * counts may be learnt late, so the tasks stay with their cgroup until it retires or is listed.
  *
- * The number of rows is bounded. When they run out, the least busy of the tasks that have ended are
- * folded into an overflow row; a task that still finds no room counts there from the start.
+ * The number of rows is bounded: after each snapshot, the least busy of those that are too many are
+ * folded into their cgroups' overflow rows.
  */
 #include <stdio.h>
 #include <string.h>
@@ -16,7 +16,7 @@
 struct task_node {
     struct node node; /* first, so that a node leads here */
     struct task task;
-    uint64_t work_ns; /* while room is being made */
+    uint64_t work_ns; /* during tasks_trim() */
     char name[TASK_COMM_SIZE + sizeof("-4294967295")];
 };
 
@@ -77,9 +77,9 @@ static void discard(struct task_node *row)
     free(row);
 }
 
-/* The holder's row for a task, which is made if `has_room`; else its overflow row. */
+/* The holder's row for a task, which is made if need be; for NULL, its overflow row. */
 static struct task_node *row_for(struct node_set *nodes, struct node *holder,
-                                 const struct task *task, bool has_room)
+                                 const struct task *task)
 {
     if (!holder->tasks)
         holder->tasks = calloc(1, sizeof(*holder->tasks));
@@ -89,7 +89,7 @@ static struct task_node *row_for(struct node_set *nodes, struct node *holder,
     struct task_rows *rows = holder->tasks;
     struct task_node *row = task ? find(nodes, rows, task) : NULL;
 
-    if (!row && (!task || !has_room))
+    if (!task)
         return rows->overflow = rows->overflow ?: make(holder);
 
     const bool is_new = !row;
@@ -101,7 +101,6 @@ static struct task_node *row_for(struct node_set *nodes, struct node *holder,
         describe(nodes, row, task);
     if (!is_new)
         return row;
-    nodes->task_count++;
     if (nodes->task_options.by_comm
             ? hash_map_put_text(&rows->by_key, row->name, row)
             : hash_map_put(&rows->by_key, task_name_key(name_of(nodes, task)), row))
@@ -117,8 +116,7 @@ bool tasks_place(struct node_set *nodes, const struct snapshot *snapshot, const 
         return true;
 
     const struct task *task = cell->task ? &snapshot->tasks.items[cell->task - 1] : NULL;
-    struct task_node *row =
-        row_for(nodes, *node, task, nodes->task_count < nodes->task_options.limit);
+    struct task_node *row = row_for(nodes, *node, task);
 
     *node = row ? &row->node : NULL;
     return row != NULL;
@@ -182,7 +180,7 @@ bool tasks_hand_up(struct node_set *nodes, struct node *node)
     bool ok = gather(node, &rows);
 
     ARRAY_FOR_EACH(row, &rows)
-        ok = ok && add_row(nodes, row_for(nodes, holder, (*row)->node.row.task, true), *row);
+        ok = ok && add_row(nodes, row_for(nodes, holder, (*row)->node.row.task), *row);
     array_free(&rows);
     tasks_clear(node);
     return ok;
@@ -216,47 +214,61 @@ static int compare_work(const void *left, const void *right)
     return (a->work_ns > b->work_ns) - (a->work_ns < b->work_ns);
 }
 
-static bool fold_ended(struct node_set *nodes, size_t until_count)
+static bool fold(struct node_set *nodes, struct task_node *row)
 {
-    task_list rows = {0};
-    bool ok = gather_all(nodes, &rows);
+    struct node *holder = row->node.above;
+    const bool added = add_row(nodes, row_for(nodes, holder, NULL), row);
 
-    ARRAY_FOR_EACH(row, &rows)
-        (*row)->work_ns = node_work_ns(nodes, &(*row)->node);
-    if (rows.count > 0)
-        qsort(rows.items, rows.count, sizeof(*rows.items), compare_work);
-    for (size_t i = 0; ok && i < rows.count && nodes->task_count > until_count; i++) {
-        struct task_node *row = rows.items[i];
-        const struct task_name *name = name_of(nodes, &row->task);
+    if (nodes->task_options.by_comm)
+        hash_map_remove_text(&holder->tasks->by_key, row->name);
+    else
+        hash_map_remove(&holder->tasks->by_key, task_name_key(name_of(nodes, &row->task)));
+    discard(row);
+    return added;
+}
 
-        if (!name->ended)
-            continue;
-        ok = add_row(nodes, row_for(nodes, row->node.above, NULL, false), row);
-        hash_map_remove(&row->node.above->tasks->by_key, task_name_key(name));
-        nodes->task_count--;
-        discard(row);
+/* Folding a task that has ended leaves no row with a part missing, so those go first. */
+static bool fold_least_busy(struct node_set *nodes, const task_list *rows, size_t excess)
+{
+    const size_t spared = nodes->task_options.limit / 2; /* the busiest, ended or not */
+    bool ok = true;
+
+    for (uint32_t pass = nodes->task_options.by_comm; pass < 2; pass++) {
+        for (size_t i = 0; ok && excess > 0 && i + spared < rows->count; i++) {
+            struct task_node *row = rows->items[i];
+
+            if (!row || !row->node.row.task || (pass == 0 && !name_of(nodes, &row->task)->ended))
+                continue;
+            ok = fold(nodes, row);
+            rows->items[i] = NULL;
+            excess--;
+        }
     }
-    array_free(&rows);
     return ok;
 }
 
-bool tasks_make_room(struct node_set *nodes, const struct snapshot *snapshot)
+bool tasks_trim(struct node_set *nodes)
 {
     const size_t limit = nodes->task_options.limit;
     const struct node *holder;
+    task_list rows = {0};
+    size_t count = 0;
 
-    if (!nodes->task_options.split)
+    for (size_t i = 0; nodes->task_options.split && (holder = nodes_at(nodes, i)); i++)
+        count += holder->tasks ? holder->tasks->by_key.count : 0;
+    if (count <= limit)
         return true;
-    nodes->task_count = 0;
-    for (size_t i = 0; (holder = nodes_at(nodes, i)); i++)
-        nodes->task_count += holder->tasks ? holder->tasks->by_key.count : 0;
-    if (nodes->task_options.by_comm || nodes->task_count + snapshot->tasks.count <= limit)
-        return true;
 
-    /* A quarter more than is needed, so that it is not needed again at once. The busiest stay. */
-    const size_t wanted = snapshot->tasks.count + limit / 4;
+    bool ok = gather_all(nodes, &rows) && rows.items;
 
-    return fold_ended(nodes, wanted < limit - limit / 4 ? limit - wanted : limit / 4);
+    ARRAY_FOR_EACH(row, &rows)
+        (*row)->work_ns = (*row)->node.row.task ? node_work_ns(nodes, &(*row)->node) : 0;
+    if (ok)
+        qsort(rows.items, rows.count, sizeof(*rows.items), compare_work);
+    /* An eighth more than is needed, so that the next snapshot need not sort them again. */
+    ok = ok && fold_least_busy(nodes, &rows, count - limit + limit / 8);
+    array_free(&rows);
+    return ok;
 }
 
 static int compare_ids(const void *left, const void *right)

@@ -131,7 +131,8 @@ static void measure_subtree(const struct evaluator *evaluator, const struct view
         value->status = VALUE_ABSENT;
     else if (row->kind == ROW_TASK)
         *value = no_value(REASON_NOT_BY_TASK);
-    else if (table->aggrs.facts.items[query->aggr].aggregation != AGGREGATE_ALL && !is_machine &&
+    else if (table->aggrs.facts.items[query->aggr].aggregation != AGGREGATE_ALL &&
+             !(is_machine && declared->traits.unit == UNIT_CPU_TIME) &&
              !counter_is_per_cpu(declared))
         *value = no_value(REASON_NOT_BY_CPU);
     else if (!(tally.flags & TALLY_READ))
@@ -167,6 +168,10 @@ static void measure(const struct evaluator *evaluator, const struct view_query *
     if (table->aggrs.facts.items[query->aggr].counter_cpus[counter] == 0 ||
         (query->row->kind != ROW_HOST && table->plan->counters[counter].traits.scope == SCOPE_HOST))
         value->status = VALUE_ABSENT;
+    else if (total->unsupported && !evaluator->shape->by_cgroup &&
+             table->plan->counters[counter].traits.scope == SCOPE_CGROUP &&
+             table->plan->counters[counter].traits.unit != UNIT_CPU_TIME)
+        *value = no_value(REASON_NEEDS_CGROUPS);
     else if (!total->counted)
         *value = no_value(total->unsupported ? REASON_UNSUPPORTED : REASON_DISABLED);
     else if (quantile > 0)

@@ -149,8 +149,8 @@ int view_add(struct view *view, const struct snapshot *snapshot, struct error *e
         return error_no_memory(err);
     extend_period(view, snapshot);
 
-    const bool added = tasks_make_room(&view->nodes, snapshot) &&
-                       rollup_add(&view->rollup, snapshot) && waits_add(&view->rollup, snapshot) &&
+    const bool added = rollup_add(&view->rollup, snapshot) && tasks_trim(&view->nodes) &&
+                       waits_add(&view->rollup, snapshot) &&
                        (!tree || follow_retirements(&view->nodes, tree));
 
     describe_shape(view);

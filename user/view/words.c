@@ -24,6 +24,8 @@ static const struct {
     [REASON_NEEDS_SOCKET] = {"needs-socket", "has uncore counts, so it needs a whole socket"},
     [REASON_NEEDS_CORE] = {"needs-core", "holds only when summed over both SMT siblings of a core"},
     [REASON_NOT_PER_CGROUP] = {"not-per-cgroup", "has a formula that holds only for whole CPUs"},
+    [REASON_NEEDS_CGROUPS] = {"needs-cgroups",
+                              "is kept only for cgroups, so it needs a cgroup option", true},
     [REASON_NO_FILE] = {"no-controller", "needs a controller that the cgroup does not have", true},
     [REASON_OVERLAPS] = {"overlaps", "is known only for one whole subtree of cgroups", true},
     [REASON_NOT_BY_TASK] = {"not-by-task", "is not kept for each process or thread", true},
