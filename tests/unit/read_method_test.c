@@ -92,3 +92,34 @@ Test(read_method, the_general_way_takes_no_short_cut)
     cr_assert_eq(config.timed_events, 4);
     cr_assert_eq(layouts[CLOCK].method, METHOD_HELPER_WITH_TIMES);
 }
+
+Test(read_method, a_top_down_group_takes_one_read_of_the_pmu)
+{
+    const struct counter group[] = {
+        {.key = {"cpu", PERF_TYPE_RAW, .config = {0x400}}},
+        {.key = {"cpu", PERF_TYPE_RAW, .config = {0x8000}}, .needs_group = true},
+        {.key = {"cpu", PERF_TYPE_RAW, .config = {0x8100}}, .needs_group = true},
+    };
+    const struct collector_options options = {.counters = group, .counter_count = LENGTH_OF(group)};
+    struct counter_setup setups[LENGTH_OF(group)] = {0};
+    const struct source_context context = {.options = &options, .setups = setups};
+    struct tally_config config = {0};
+
+    read_methods_assign(&context, (struct read_abilities){true, true}, layouts, &config);
+    cr_assert(config.timed_events == 1 && config.helper_events == 0 && config.direct_events == 2);
+    cr_assert_eq(layouts[2].times, TIMES_OF_LEADER);
+}
+
+Test(read_method, switches_in_a_group_that_takes_turns_keep_their_event)
+{
+    const struct collector_options options = {.counters = counters, .counter_count = COUNTERS};
+    struct counter_setup setups[COUNTERS] = {
+        [CYCLES] = {.leader = CYCLES}, [GROUPED_SWITCHES] = {.leader = CYCLES}};
+    const struct source_context context = {.options = &options, .setups = setups};
+
+    cr_assert_not(counter_is_plain_switches(&context, GROUPED_SWITCHES));
+    setups[GROUPED_SWITCHES].leader = GROUPED_SWITCHES;
+    cr_assert(counter_is_plain_switches(&context, GROUPED_SWITCHES));
+    setups[GROUPED_SWITCHES].attr.exclude_kernel = 1;
+    cr_assert_not(counter_is_plain_switches(&context, GROUPED_SWITCHES));
+}
