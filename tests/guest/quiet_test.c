@@ -1,4 +1,5 @@
 /* CPUs that have nothing new to tell are left in peace, by the kernel's count of interrupts. */
+#include <glob.h>
 #include <linux/perf_event.h>
 #include <math.h>
 #include <pthread.h>
@@ -23,13 +24,22 @@ enum {
 
 static double other_cpus;
 
+/* Isolates the other CPUs for the rest of the guest's life. A CPU's own threads cannot be moved. */
 static void set_up(void)
 {
     cpu_set_t only = {0};
+    glob_t threads;
 
     require_guest();
     CPU_SET(OUR_CPU, &only);
-    cr_assert_eq(sched_setaffinity(0, sizeof(only), &only), 0);
+    cr_assert_eq(glob("/proc/[0-9]*/task/*", 0, NULL, &threads), 0);
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        const char *id = strrchr(threads.gl_pathv[i], '/') + 1;
+
+        sched_setaffinity((pid_t)strtol(id, NULL, 10), sizeof(only), &only);
+    }
+    globfree(&threads);
+    assert_status(run_shell("echo 1 >/sys/devices/virtual/workqueue/cpumask"), 0);
     other_cpus = (double)sysconf(_SC_NPROCESSORS_ONLN) - 1;
 }
 

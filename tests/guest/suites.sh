@@ -41,7 +41,8 @@ aarch64-*)
     run guest quiet
     ;;
 *-bare)
-    run guest 'layout|cgroup2|quiet'
+    run guest 'layout|cgroup2'
+    run guest quiet
     ;;
 *-hybrid)
     run guest 'layout|hybrid|files'
