@@ -80,14 +80,13 @@ struct ring {
     size_t bytes_touched; /* by each, on each turn */
 };
 
-/*
- * A switch with its two system calls, and those two alone. They are timed in alternating batches,
- * so their ratio holds still while the machine's speed drifts.
- */
-struct ring_times {
-    double median_ratio, mean_ratio;
-    double calls_ns;
+/* A fraction of a millisecond of some work. */
+struct batch {
+    double ns;        /* for each unit of it */
+    double yardstick; /* ns for other work, timed right after, that no tool slows; or 1 */
 };
+
+typedef ARRAY(struct batch) batches;
 
 /* The processes wait between samples, so all samples have the same memory and caches' luck. */
 struct running_ring {
@@ -96,7 +95,9 @@ struct running_ring {
 };
 
 struct running_ring ring_start(const struct bench *bench, const struct ring *ring);
-struct ring_times ring_sample(struct running_ring running, uint64_t length_ns);
+
+/* The unit is a switch with its two system calls, and the yardstick is those two alone. */
+void ring_sample(struct running_ring running, uint64_t length_ns, batches *out);
 void ring_stop(struct running_ring running);
 
 struct bar {

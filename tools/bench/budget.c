@@ -38,6 +38,21 @@ static pid_t start_steady_work(const char *cgroup, volatile uint64_t *faults,
     _exit(0);
 }
 
+/* Of all batches, since a budget's cost lies in few of them. */
+static double mean_cost(struct running_ring storm, uint64_t length_ns)
+{
+    batches taken = {0};
+    struct batch sum = {0};
+
+    ring_sample(storm, length_ns, &taken);
+    ARRAY_FOR_EACH(batch, &taken) {
+        sum.ns += batch->ns;
+        sum.yardstick += batch->yardstick;
+    }
+    array_free(&taken);
+    return sum.ns / sum.yardstick;
+}
+
 static void print_mean(const char *title, const double *percents, uint32_t count)
 {
     double sum = 0, squares = 0;
@@ -72,19 +87,19 @@ void bench_budget(struct bench *bench)
     for (uint32_t round = 0; round < rounds; round++) {
         struct tool tool =
             tool_start_counting(bench, ARGV(bench->cgtally, "stat"), EVENTS, pattern);
-        const double exact_ratio = ring_sample(storm, RUN_NS / 4).mean_ratio;
+        const double exact_ratio = mean_cost(storm, RUN_NS / 4);
 
         tool_finish(&tool);
         unlink(tool.counts);
 
-        const double bare = ring_sample(storm, RUN_NS / 2).mean_ratio;
+        const double bare = mean_cost(storm, RUN_NS / 2);
 
         tool = tool_start_counting(bench, ARGV(bench->cgtally, "stat", "--budget", "1"), EVENTS,
                                    pattern);
 
         const uint64_t faults_before = shared[0];
 
-        budgeted[round] = (ring_sample(storm, RUN_NS).mean_ratio / bare - 1) * 100;
+        budgeted[round] = (mean_cost(storm, RUN_NS) / bare - 1) * 100;
 
         const double faults = (double)(shared[0] - faults_before);
 

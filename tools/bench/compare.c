@@ -11,9 +11,12 @@
 enum {
     /* The kernel frees a tool's events, and turns their calls off, a little after it ends. */
     SETTLE_US = 40000,
+    SAMPLE_NS = 8000000,
+    SAMPLES = 6,
     /* A tool that must be started for each sample gets fewer and longer ones. */
+    LONG_SAMPLE_NS = 20000000,
     LONG_SAMPLES = 2,
-    LONG_SAMPLE_FACTOR = 5,
+    FASTEST_ONE_IN = 4,
 };
 
 const char *way_name(enum way way)
@@ -40,7 +43,7 @@ struct round {
     const struct workload *workload;
     struct tool tools[WAYS];
     int empty_program, empty_link;
-    ARRAY(double) bare, added[WAYS];
+    batches bare, with[WAYS];
 };
 
 /* The floor for any program on this tracepoint. */
@@ -138,26 +141,17 @@ static void turn_off(struct round *round, enum way way)
 static void take_samples(struct round *round, bool restarted)
 {
     const struct workload *workload = round->workload;
-    const uint64_t length_ns = workload->sample_ns * (restarted ? LONG_SAMPLE_FACTOR : 1);
-    double before = workload->sample(workload->context, length_ns);
+    const uint64_t length_ns = restarted ? LONG_SAMPLE_NS : SAMPLE_NS;
 
-    for (uint32_t i = 0; i < (restarted ? LONG_SAMPLES : workload->samples) * WAYS; i++) {
+    for (uint32_t i = 0; i < (restarted ? LONG_SAMPLES : SAMPLES) * WAYS; i++) {
         const enum way way = i % WAYS;
 
         if (!takes_part(round, way) || is_restarted(round, way) != restarted)
             continue;
         turn_on(round, way);
-
-        const double with = workload->sample(workload->context, length_ns);
-
+        workload->sample(workload->context, length_ns, &round->with[way]);
         turn_off(round, way);
-
-        const double after = workload->sample(workload->context, length_ns);
-
-        if (!array_push(&round->added[way], with - (before + after) / 2) ||
-            !array_push(&round->bare, after))
-            fail("out of memory");
-        before = after;
+        workload->sample(workload->context, length_ns, &round->bare);
     }
 }
 
@@ -169,13 +163,50 @@ static void for_waiting_tools(struct round *round, void (*step)(struct round *, 
     }
 }
 
-static void keep_median(struct bench *bench, double **figures, uint32_t round, double *samples,
-                        size_t count)
+/* Work and yardstick weigh the same, so that the choice does not tilt their ratio. */
+static int compare_speeds(const void *a, const void *b)
+{
+    const struct batch *first = a, *second = b;
+    const double slower = first->ns * first->yardstick - second->ns * second->yardstick;
+
+    return (slower > 0) - (slower < 0);
+}
+
+/* The median cost of the fastest batches, in yardsticks. It frees them. */
+static double undisturbed_cost(struct bench *bench, batches *all, double *yardstick)
+{
+    const size_t count = all->count / FASTEST_ONE_IN + 1;
+    double *costs = allocate(bench, count, sizeof(*costs));
+
+    qsort(all->items, all->count, sizeof(*all->items), compare_speeds);
+    for (size_t i = 0; i < count; i++)
+        costs[i] = all->items[i].ns / all->items[i].yardstick;
+    *yardstick = all->items[count / 2].yardstick;
+    array_free(all);
+    return median(costs, count);
+}
+
+static double *figure_of_round(struct bench *bench, double **figures, uint32_t round)
 {
     if (!*figures)
         *figures = allocate(bench, bench->rounds, sizeof(**figures));
-    (*figures)[round] = median(samples, count);
-    free(samples);
+    return &(*figures)[round];
+}
+
+static void keep_figures(struct round *round, struct comparison *comparison)
+{
+    struct bench *bench = round->bench;
+    const uint32_t number = comparison->rounds++;
+    double *yardstick = figure_of_round(bench, &comparison->yardstick, number);
+    const double bare = undisturbed_cost(bench, &round->bare, yardstick);
+    double unused;
+
+    *figure_of_round(bench, &comparison->bare, number) = bare;
+    for (enum way way = 0; way < WAYS; way++) {
+        if (takes_part(round, way))
+            *figure_of_round(bench, &comparison->added[way], number) =
+                undisturbed_cost(bench, &round->with[way], &unused) - bare;
+    }
 }
 
 void comparison_run_round(struct bench *bench, struct comparison *comparison,
@@ -188,17 +219,11 @@ void comparison_run_round(struct bench *bench, struct comparison *comparison,
     for_waiting_tools(&round, finish_tool);
     take_samples(&round, true);
     close(round.empty_program);
-    keep_median(bench, &comparison->bare, comparison->rounds, round.bare.items, round.bare.count);
-    for (enum way way = 0; way < WAYS; way++) {
-        if (takes_part(&round, way))
-            keep_median(bench, &comparison->added[way], comparison->rounds, round.added[way].items,
-                        round.added[way].count);
-    }
-    comparison->rounds++;
+    keep_figures(&round, comparison);
 }
 
-/* The error is Tukey and McLaughlin's, from the figures with the ends pulled in. */
-struct estimate estimate_of(double *figures, uint32_t count)
+/* A mean without a fifth at either end, with Tukey and McLaughlin's standard error. */
+static struct estimate estimate_of(double *figures, uint32_t count)
 {
     const uint32_t cut = count / 5, kept = count - 2 * cut;
     double kept_sum = 0, sum = 0, squares = 0;
@@ -218,16 +243,30 @@ struct estimate estimate_of(double *figures, uint32_t count)
                              kept > 1 ? sqrt(deviations / (kept * (kept - 1))) : NAN};
 }
 
-static void print_row(struct comparison *comparison, uint32_t ways, double unit)
+static double yardstick_ns(const struct comparison *comparison)
 {
-    const double bare = estimate_of(comparison->bare, comparison->rounds).value;
-    const double scale = unit > 0 ? unit : 100 / bare;
-    const int32_t decimals = unit > 0 ? 0 : 1;
+    return median(comparison->yardstick, comparison->rounds);
+}
 
-    printf("| %s | %.0f |", comparison->title, unit > 0 ? bare * unit : bare);
+struct estimate comparison_added_ns(const struct comparison *comparison, enum way way)
+{
+    const struct estimate added = estimate_of(comparison->added[way], comparison->rounds);
+
+    return (struct estimate){added.value * yardstick_ns(comparison),
+                             added.standard_error * yardstick_ns(comparison)};
+}
+
+static void print_row(const struct comparison *comparison, uint32_t ways, bool as_percentage)
+{
+    const double bare_ns =
+        estimate_of(comparison->bare, comparison->rounds).value * yardstick_ns(comparison);
+    const double scale = as_percentage ? 100 / bare_ns : 1;
+    const int32_t decimals = as_percentage ? 1 : 0;
+
+    printf("| %s | %.0f |", comparison->title, bare_ns);
     for (enum way way = 0; way < WAYS; way++) {
         if (comparison->added[way]) {
-            const struct estimate added = estimate_of(comparison->added[way], comparison->rounds);
+            const struct estimate added = comparison_added_ns(comparison, way);
 
             printf(" %.*f ± %.*f", decimals, added.value * scale, decimals,
                    added.standard_error * scale);
@@ -237,7 +276,7 @@ static void print_row(struct comparison *comparison, uint32_t ways, double unit)
     printf("\n");
 }
 
-void comparisons_print(struct comparison *comparisons, size_t count, double unit)
+void comparisons_print(struct comparison *comparisons, size_t count, bool as_percentage)
 {
     uint32_t ways = 0;
 
@@ -253,5 +292,5 @@ void comparisons_print(struct comparison *comparisons, size_t count, double unit
         printf("%s", ways & WAY(way) ? "--:|" : "");
     printf("\n");
     for (size_t i = 0; i < count; i++)
-        print_row(&comparisons[i], ways, unit);
+        print_row(&comparisons[i], ways, as_percentage);
 }

@@ -1,6 +1,8 @@
 /*
- * Sets ways of counting against each other on one workload. The machine's speed wanders by more
- * than what is to be measured, so each short sample with a tool lies between two without it.
+ * Sets ways of counting against each other on one workload. The machine's speed wanders by far more
+ * than what is to be measured. So short samples with and without each tool take turns, the
+ * yardstick takes out the clock's speed, and only the fastest batches count: those that shared
+ * their core with nothing.
  */
 #pragma once
 
@@ -25,11 +27,8 @@ enum way {
 const char *way_name(enum way way);
 
 struct workload {
-    /* Runs for about that long, and returns the cost of a unit of work, on any scale. */
-    double (*sample)(void *context, uint64_t length_ns);
+    void (*sample)(void *context, uint64_t length_ns, batches *out);
     void *context;
-    uint64_t sample_ns;
-    uint32_t samples;   /* for each way, in each round */
     const char *cgroup; /* a folder in which it runs */
 };
 
@@ -40,7 +39,8 @@ struct comparison {
     uint32_t ways;
     uint32_t visited;    /* of cgroup_make_many()'s, which then have entries in the kernel */
     uint32_t rounds;     /* so far */
-    double *bare;        /* the cost without a tool, by round */
+    double *yardstick;   /* by round */
+    double *bare;        /* the cost without a tool, in yardsticks */
     double *added[WAYS]; /* and what each way added to it; NULL if it takes no part */
 };
 
@@ -52,11 +52,8 @@ struct estimate {
     double value, standard_error;
 };
 
-/* Of the rounds' figures, which it sorts: a mean that leaves out a fifth at either end. */
-struct estimate estimate_of(double *figures, uint32_t count);
+/* What a way added, in ns. */
+struct estimate comparison_added_ns(const struct comparison *comparison, enum way way);
 
-/*
- * A Markdown table of what each way added, in `unit`s for each 1 of the workload's scale; or with a
- * unit of 0, as a percentage of the bare cost.
- */
-void comparisons_print(struct comparison *comparisons, size_t count, double unit);
+/* A Markdown table of what each way added, in ns or as a percentage of the bare cost. */
+void comparisons_print(struct comparison *comparisons, size_t count, bool as_percentage);

@@ -10,11 +10,10 @@
 
 #include "compare.h"
 
-#define EVENTS    "cpu-clock,cs,migrations,faults"
-#define SAMPLE_NS (8 * NS_PER_MS)
+#define EVENTS "cpu-clock,cs,migrations,faults"
 
 enum {
-    SAMPLES = 10,
+    BATCH_US = 2000,
     WAIT_TRIES = 1000,
     WAIT_PAUSE_US = 10000,
 };
@@ -64,21 +63,26 @@ static uint64_t requests_served(int server)
     return strtoull(reply + 1, NULL, 10);
 }
 
-/* In ns for each request. */
-static double sample_redis(void *context, uint64_t length_ns)
+static void sample_redis(void *context, uint64_t length_ns, batches *out)
 {
     const int server = *(const int *)context;
-    const uint64_t before = requests_served(server);
-    const uint64_t start = clock_now_ns();
-    uint64_t served = 0;
+    uint64_t served = requests_served(server), since = clock_now_ns();
+    const uint64_t end = since + length_ns;
 
-    for (uint32_t i = 0; served == 0; i++) {
-        if (i == WAIT_TRIES)
+    for (uint32_t idle = 0; since < end;) {
+        usleep(BATCH_US);
+
+        const uint64_t total = requests_served(server), now = clock_now_ns();
+
+        if (total == served && ++idle == WAIT_TRIES)
             fail("redis-benchmark makes no requests");
-        usleep((useconds_t)(length_ns / NS_PER_US));
-        served = requests_served(server) - before;
+        if (total == served)
+            continue;
+        if (!array_push(out, (struct batch){(double)(now - since) / (double)(total - served), 1}))
+            fail("out of memory");
+        served = total;
+        since = now;
     }
-    return (double)(clock_now_ns() - start) / (double)served;
 }
 
 void bench_redis(struct bench *bench)
@@ -95,9 +99,8 @@ void bench_redis(struct bench *bench)
     const pid_t client = start_in(
         bench, cgroup_make(bench, "redis/client"),
         ARGV("redis-benchmark", "-s", path, "-c", "1", "-n", "2000000000", "INCR", "requests"));
-    const struct workload workload = {sample_redis, &connection, SAMPLE_NS, SAMPLES, server_cgroup};
+    const struct workload workload = {sample_redis, &connection, server_cgroup};
 
-    sample_redis(&connection, NS_PER_SECOND / 4);
     for (uint32_t round = 0; round < bench->rounds; round++)
         comparison_run_round(bench, &comparison, &workload);
     stop(client);
@@ -105,6 +108,6 @@ void bench_redis(struct bench *bench)
     close(connection);
     unlink(path);
     printf("\nSlowdown in percent, ± the standard error:\n");
-    comparisons_print(&comparison, 1, 0);
+    comparisons_print(&comparison, 1, true);
     cgroup_remove(cgroup_make(bench, ""));
 }

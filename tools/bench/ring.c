@@ -62,30 +62,23 @@ static double time_calls(const int *own_pipe)
     return (double)(clock_now_ns() - start) / CALLS_PER_BATCH;
 }
 
-static struct ring_times take_sample(const struct member *leader, uint32_t size,
-                                     const int *own_pipe, uint64_t length_ns)
+/* The batches go out in one piece after their number, so that nobody is woken in between. */
+static void take_sample(const struct member *leader, uint32_t size, const int *own_pipe,
+                        uint64_t length_ns, int socket)
 {
-    ARRAY(double) ratios = {0}, calls = {0};
-    double switches_sum = 0, calls_sum = 0;
+    batches taken = {0};
 
     time_laps(leader, size);
     for (const uint64_t end = clock_now_ns() + length_ns;
-         ratios.count == 0 || clock_now_ns() < end;) {
+         taken.count == 0 || clock_now_ns() < end;) {
         const double switch_ns = time_laps(leader, size);
-        const double call_ns = time_calls(own_pipe);
 
-        if (!array_push(&ratios, switch_ns / call_ns) || !array_push(&calls, call_ns))
+        if (!array_push(&taken, (struct batch){switch_ns, time_calls(own_pipe)}))
             fail("out of memory");
-        switches_sum += switch_ns;
-        calls_sum += call_ns;
     }
-
-    const struct ring_times times = {median(ratios.items, ratios.count), switches_sum / calls_sum,
-                                     median(calls.items, calls.count)};
-
-    array_free(&ratios);
-    array_free(&calls);
-    return times;
+    send(socket, &taken.count, sizeof(taken.count), 0);
+    send(socket, taken.items, taken.count * sizeof(*taken.items), 0);
+    array_free(&taken);
 }
 
 static struct member join(const struct ring *ring, uint32_t place, int in, int out)
@@ -126,11 +119,8 @@ static _Noreturn void run_members(const struct ring *ring, int socket)
 
     const struct member leader = join(ring, 0, in, first[1]);
 
-    for (uint64_t length_ns; recv(socket, &length_ns, sizeof(length_ns), 0) > 0;) {
-        const struct ring_times times = take_sample(&leader, ring->size, own_pipe, length_ns);
-
-        send(socket, &times, sizeof(times), 0);
-    }
+    for (uint64_t length_ns; recv(socket, &length_ns, sizeof(length_ns), MSG_WAITALL) > 0;)
+        take_sample(&leader, ring->size, own_pipe, length_ns, socket);
     /* Each member ends when the one before it has. */
     close(first[1]);
     while (wait(NULL) > 0)
@@ -140,9 +130,10 @@ static _Noreturn void run_members(const struct ring *ring, int socket)
 
 struct running_ring ring_start(const struct bench *bench, const struct ring *ring)
 {
+    batches first = {0};
     int ends[2];
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         fail("cannot make a socket: %m");
 
     const struct running_ring running = {fork(), ends[0]};
@@ -153,18 +144,24 @@ struct running_ring ring_start(const struct bench *bench, const struct ring *rin
         run_members(ring, ends[1]);
     }
     close(ends[1]);
-    ring_sample(running, 0);
+    ring_sample(running, 0, &first);
+    array_free(&first);
     return running;
 }
 
-struct ring_times ring_sample(struct running_ring running, uint64_t length_ns)
+void ring_sample(struct running_ring running, uint64_t length_ns, batches *out)
 {
-    struct ring_times times;
+    struct batch batch;
+    size_t count = 0;
 
     if (send(running.socket, &length_ns, sizeof(length_ns), MSG_NOSIGNAL) < 0 ||
-        recv(running.socket, &times, sizeof(times), 0) != (ssize_t)sizeof(times))
+        recv(running.socket, &count, sizeof(count), MSG_WAITALL) <= 0)
         fail("the ring did not run");
-    return times;
+    while (count-- > 0) {
+        if (recv(running.socket, &batch, sizeof(batch), MSG_WAITALL) <= 0 ||
+            !array_push(out, batch))
+            fail("cannot take the ring's times");
+    }
 }
 
 void ring_stop(struct running_ring running)

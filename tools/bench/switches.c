@@ -7,10 +7,7 @@
 #define EIGHT FOUR ",minor-faults,major-faults,alignment-faults,emulation-faults"
 #define MSR   "cpu-clock,cs,faults,msr/tsc/"
 
-#define SAMPLE_NS (3 * NS_PER_MS)
-
 enum {
-    SAMPLES = 12,
     MANY_CGROUPS = 10000,
     MIX_CGROUPS = 500,
     MIX_BYTES = 32 * 1024,
@@ -30,19 +27,9 @@ enum trial {
     TRIALS,
 };
 
-struct storm {
-    struct running_ring ring;
-    ARRAY(double) calls_ns; /* of every sample */
-};
-
-static double sample_storm(void *context, uint64_t length_ns)
+static void sample_ring(void *running, uint64_t length_ns, batches *out)
 {
-    struct storm *storm = context;
-    const struct ring_times times = ring_sample(storm->ring, length_ns);
-
-    if (!array_push(&storm->calls_ns, times.calls_ns))
-        fail("out of memory");
-    return times.median_ratio;
+    ring_sample(*(const struct running_ring *)running, length_ns, out);
 }
 
 static struct ring ring_in(struct bench *bench, const char *parent, uint32_t size, size_t bytes)
@@ -54,27 +41,25 @@ static struct ring ring_in(struct bench *bench, const char *parent, uint32_t siz
     return (struct ring){cgroups, size, bytes};
 }
 
-static void run_round(struct bench *bench, struct comparison *trial, const struct ring *ring,
-                      struct storm *storm)
+static void run_round(struct bench *bench, struct comparison *trial, const struct ring *ring)
 {
-    storm->ring = ring_start(bench, ring);
-    comparison_run_round(
-        bench, trial,
-        &(struct workload){sample_storm, storm, SAMPLE_NS, SAMPLES, ring->cgroups[0]});
-    ring_stop(storm->ring);
+    struct running_ring running = ring_start(bench, ring);
+
+    comparison_run_round(bench, trial, &(struct workload){sample_ring, &running, ring->cgroups[0]});
+    ring_stop(running);
 }
 
 static void print_ratio(const struct comparison *trial, enum way ours, enum way other)
 {
-    const struct estimate a = estimate_of(trial->added[ours], trial->rounds);
-    const struct estimate b = estimate_of(trial->added[other], trial->rounds);
+    const struct estimate a = comparison_added_ns(trial, ours);
+    const struct estimate b = comparison_added_ns(trial, other);
     const double ratio = a.value / b.value;
 
     printf("| %s | %s ÷ %s | %.3f ± %.3f |\n", trial->title, way_name(ours), way_name(other), ratio,
            fabs(ratio) * hypot(a.standard_error / a.value, b.standard_error / b.value));
 }
 
-static void write_chart(struct bench *bench, const struct comparison *trials, double calls_ns)
+static void write_chart(struct bench *bench, const struct comparison *trials)
 {
     static const struct {
         enum trial trial;
@@ -96,23 +81,22 @@ static void write_chart(struct bench *bench, const struct comparison *trials, do
         const enum way way = shown[i].way;
 
         bars[i] = (struct bar){trial->events ? trial->title : "Waiting for a CPU", way_name(way),
-                               estimate_of(trial->added[way], trial->rounds).value * calls_ns,
-                               way < PERF_BPF};
+                               comparison_added_ns(trial, way).value, way < PERF_BPF};
     }
     chart_write(text(bench, "%s/switch-cost.svg", bench->folder), bars, LENGTH_OF(bars));
 }
 
-static void report(struct bench *bench, struct comparison *trials, double calls_ns)
+static void report(struct bench *bench, struct comparison *trials)
 {
     printf("\nAdded ns for each switch, ± the standard error:\n");
-    comparisons_print(trials, DEFAULTS_BETWEEN, calls_ns);
-    comparisons_print(trials + DEFAULTS_BETWEEN, TRIALS - DEFAULTS_BETWEEN, calls_ns);
+    comparisons_print(trials, DEFAULTS_BETWEEN, false);
+    comparisons_print(trials + DEFAULTS_BETWEEN, TRIALS - DEFAULTS_BETWEEN, false);
     printf("\n| Work | Ratio | |\n|---|---|--:|\n");
     print_ratio(&trials[FOUR_EVENTS], CGTALLY, PERF_BPF);
     print_ratio(&trials[EIGHT_EVENTS], CGTALLY, PERF_BPF);
     print_ratio(&trials[DEFAULTS_BETWEEN], CGTALLY_BLAME, RUNQLAT);
     print_ratio(&trials[DEFAULTS_WITHIN], CGTALLY, EMPTY_HOOK);
-    write_chart(bench, trials, calls_ns);
+    write_chart(bench, trials);
 }
 
 void bench_switches(struct bench *bench)
@@ -148,17 +132,15 @@ void bench_switches(struct bench *bench)
         [DEFAULTS_BETWEEN] = pair,
         [DEFAULTS_WITHIN] = one,
     };
-    struct storm storm = {0};
 
     for (uint32_t i = 0; i < bench->rounds * TRIALS; i++) {
         if (i % TRIALS != MANY)
-            run_round(bench, &trials[i % TRIALS], &rings[i % TRIALS], &storm);
+            run_round(bench, &trials[i % TRIALS], &rings[i % TRIALS]);
     }
     /* Last, since so many cgroups slow down every tool's start. */
     cgroup_make_many(bench, "many", MANY_CGROUPS);
     for (uint32_t round = 0; round < bench->rounds; round++)
-        run_round(bench, &trials[MANY], &rings[MANY], &storm);
-    report(bench, trials, median(storm.calls_ns.items, storm.calls_ns.count));
-    array_free(&storm.calls_ns);
+        run_round(bench, &trials[MANY], &rings[MANY]);
+    report(bench, trials);
     cgroup_remove(cgroup_make(bench, ""));
 }
