@@ -135,7 +135,7 @@ static __always_inline void blame_wait(struct this_cpu cpu, const struct cfs_rq 
     const uint64_t throttled = throttled_total(queue);
 
     if (likely(throttled == 0)) {
-        blame_holders(cpu.number, cpu.number, queued, now);
+        blame_holders_here(cpu, queued, now);
         return;
     }
     note_throttles(cpu.number, group_of(queue), throttled, guess_throttle_start(queue, queued), 0);

@@ -19,6 +19,7 @@ enum wait_word {
 enum trace_kind {
     TRACE_CAUSE,  /* `subject` held the CPU for `sum` ns of the victim's waits */
     TRACE_BUCKET, /* `sum` waits fell into the histogram's bucket number `subject` */
+    TRACE_KINDS,
 };
 
 /* Traces are double-buffered along with the entries. */
@@ -31,7 +32,18 @@ struct trace_value {
     uint64_t sum, largest;
 };
 
+/*
+ * The first traces that a CPU has in a buffer stay in its state, each in the one place that its key
+ * leads to. That spares the hook two hash look-ups, and the reader most of the map's elements.
+ */
+struct near_trace {
+    uint64_t victim, subject; /* a free place has no victim */
+    struct trace_value value;
+};
+
 enum {
+    NEAR_TRACE_BITS = 6,
+    NEAR_TRACES = 1 << NEAR_TRACE_BITS,
     RING_LEVELS = 6,
     RING_SLICES = 16,
 };
@@ -53,4 +65,5 @@ struct cpu_waits {
     } walk;
     uint32_t newest[RING_LEVELS];
     struct past_slice rings[RING_LEVELS][RING_SLICES];
+    struct near_trace near[2][TRACE_KINDS][NEAR_TRACES]; /* by buffer */
 };

@@ -18,6 +18,8 @@ enum {
     BUCKET_STEP_BITS = 2,  /* each doubling has four */
 };
 
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 struct trace_buffer {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -52,9 +54,15 @@ static __always_inline struct trace_value *find_trace(uint64_t buffer, const str
     return value;
 }
 
-/* The victim is the owner of the CPU's open slice. What finds no room shows as unknown. */
-__noinline int32_t add_trace(uint32_t cpu, uint32_t kind, uint64_t subject, uint64_t amount,
-                             uint64_t size)
+static __always_inline void add_to_value(struct trace_value *value, uint64_t amount, uint64_t size)
+{
+    value->sum += amount;
+    value->largest = later_of(value->largest, size);
+}
+
+/* What finds no room shows as unknown. */
+__noinline int32_t add_far_trace(uint32_t cpu, uint32_t kind, uint64_t subject, uint64_t amount,
+                                 uint64_t size)
 {
     const struct cpu_state *state = state_of(cpu);
 
@@ -66,8 +74,7 @@ __noinline int32_t add_trace(uint32_t cpu, uint32_t kind, uint64_t subject, uint
     struct trace_value *value = find_trace(buffer, &key);
 
     if (likely(value)) {
-        value->sum += amount;
-        value->largest = later_of(value->largest, size);
+        add_to_value(value, amount, size);
         return 0;
     }
 
@@ -79,32 +86,63 @@ __noinline int32_t add_trace(uint32_t cpu, uint32_t kind, uint64_t subject, uint
     return 0;
 }
 
-static __always_inline void add_cause(uint32_t cpu, uint64_t holder, uint64_t ns)
+/* The victim is the owner of the CPU's open slice. */
+static __always_inline void add_trace(struct this_cpu cpu, enum trace_kind kind, uint64_t subject,
+                                      uint64_t amount, uint64_t size)
 {
-    if (holder != TALLY_UNKNOWN_ID)
-        add_trace(cpu, TRACE_CAUSE, holder, ns, 0);
+    const uint64_t victim = cpu.state->owner_id;
+    const uint64_t place =
+        (victim * GOLDEN_RATIO + subject) * GOLDEN_RATIO >> (64 - NEAR_TRACE_BITS);
+    struct near_trace *near = &cpu.state->waits.near[cpu.state->buffer & 1][kind][place];
+
+    if (unlikely(near->victim == 0)) {
+        near->victim = victim;
+        near->subject = subject;
+    }
+    if (likely(near->victim == victim && near->subject == subject))
+        add_to_value(&near->value, amount, size);
+    else
+        add_far_trace(cpu.number, kind, subject, amount, size);
 }
 
-/* Waits of one bucket agree in their three highest bits, as in user/model/waits.c. */
-__noinline int32_t add_to_histogram(uint32_t cpu, uint64_t ns, uint64_t count)
+__noinline int32_t add_cause(uint32_t cpu, uint64_t holder, uint64_t ns)
 {
-    uint64_t top = ns >> (BUCKET_FIRST_BIT - BUCKET_STEP_BITS);
+    struct cpu_state *state = state_of(cpu);
+
+    if (state && holder != TALLY_UNKNOWN_ID)
+        add_trace((struct this_cpu){state, cpu}, TRACE_CAUSE, holder, ns, 0);
+    return 0;
+}
+
+/* A number's length and its three highest bits, which the waits of one bucket have in common. */
+static __always_inline uint64_t top_bits(uint64_t number)
+{
     uint64_t doublings = 0;
 
     /* Without branches, which would mispredict, and multiply the verifier's paths. */
 #pragma unroll
     for (uint64_t shift = 32; shift > 0; shift /= 2) {
-        uint64_t negated = -(top >> (shift + BUCKET_STEP_BITS));
+        uint64_t negated = -(number >> (shift + BUCKET_STEP_BITS));
 
         barrier_var(negated);
 
         const uint64_t step = (negated >> 63) * shift;
 
-        top >>= step;
+        number >>= step;
         doublings += step;
     }
-    return add_trace(cpu, TRACE_BUCKET,
-                     ns >> BUCKET_FIRST_BIT ? (doublings << BUCKET_STEP_BITS) + top : 0, count, ns);
+    return (doublings << BUCKET_STEP_BITS) + number;
+}
+
+/* The buckets are those of user/model/waits.h, which knows each by its longest wait. */
+__noinline int32_t add_to_histogram(uint32_t cpu, uint64_t ns, uint64_t count)
+{
+    struct cpu_state *state = state_of(cpu);
+
+    if (state)
+        add_trace((struct this_cpu){state, cpu}, TRACE_BUCKET,
+                  ns >> BUCKET_FIRST_BIT ? top_bits(ns) : 0, count, ns);
+    return 0;
 }
 
 /* False if the slice saw none of this level's ticks, and so none of any later level's. */
@@ -185,4 +223,19 @@ __noinline int32_t blame_holders(uint32_t cpu, uint32_t queue, uint64_t from, ui
             break;
     }
     return 0;
+}
+
+/* The same for a wait that ends here and now. Most lie within one slice, and need no walk. */
+static __always_inline void blame_holders_here(struct this_cpu cpu, uint64_t from, uint64_t now)
+{
+    const struct cpu_waits *waits = &cpu.state->waits;
+    const uint32_t newest = waits->newest[0];
+    const struct past_slice *last = &waits->rings[0][newest % RING_SLICES];
+
+    if (last->end <= from)
+        add_cause(cpu.number, waits->holder, now - from);
+    else if (last->end == now && waits->rings[0][(newest - 1) % RING_SLICES].end <= from)
+        add_cause(cpu.number, last->owner, now - from);
+    else
+        blame_holders(cpu.number, cpu.number, from, now);
 }

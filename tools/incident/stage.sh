@@ -74,8 +74,8 @@ within redis 1 redis-server --port 0 --unixsocket "$work/redis" --save '' --dir 
 until [ -S "$work/redis" ]; do sleep 0.1; done
 latency alone
 
-within thumbnails 1 sha256sum /dev/zero &
-within build 1 env -i PATH=/usr/bin:/bin make -s -j4 -C "$source" BUILD="$work/build" >/dev/null &
+within thumbnails 1 sh -c 'while :; do timeout 0.25 sha256sum /dev/zero; sleep 0.75; done' &
+within build 1 env -i PATH=/usr/bin:/bin make -s -j2 -C "$source" BUILD="$work/build" >/dev/null &
 sleep 5
 latency "beside the build"
 load_redis 100000000 >/dev/null &

@@ -106,8 +106,27 @@ static bool add_trace(struct wait_trace *trace, const struct cgroup_watch *watch
         return true;
     if (key.kind == TRACE_BUCKET)
         return array_push(&trace->buckets, (struct wait_bucket){victim, value.sum, value.largest});
-    return !find_owner(watch, key.subject, &culprit) ||
+    return value.sum == 0 || !find_owner(watch, key.subject, &culprit) ||
            array_push(&trace->causes, (struct wait_cause){victim, culprit, value.sum});
+}
+
+/* The CPU has left this buffer, and the flush has ordered its stores before us. */
+static bool drain_near_traces(struct cpu_state *state, uint32_t buffer,
+                              const struct cgroup_watch *watch, struct wait_trace *trace)
+{
+    for (uint32_t kind = 0; kind < TRACE_KINDS; kind++) {
+        for (uint32_t i = 0; i < NEAR_TRACES; i++) {
+            struct near_trace *near = &state->waits.near[buffer][kind][i];
+            const struct trace_key key = {near->victim, near->subject, .kind = (uint16_t)kind};
+
+            if (near->victim == 0)
+                continue;
+            if (!add_trace(trace, watch, key, near->value))
+                return false;
+            *near = (struct near_trace){0};
+        }
+    }
+    return true;
 }
 
 int waits_drain(const struct cgroup_watch *watch, const struct tally_program *program,
@@ -122,6 +141,11 @@ int waits_drain(const struct cgroup_watch *watch, const struct tally_program *pr
     bool more =
         __atomic_exchange_n(&program_signals(program)->traces[buffer], 0, __ATOMIC_RELAXED) > 0;
 
+    for (uint32_t cpu = 0; program->options.config.traces_waits && cpu < program->options.cpu_limit;
+         cpu++) {
+        if (!drain_near_traces(program_cpu_state(program, cpu), buffer, watch, trace))
+            return -ENOMEM;
+    }
     for (bool first = true; more; first = false) {
         uint32_t count = TRACES_PER_BATCH;
 
