@@ -4,9 +4,12 @@
 #   make test-guest GUESTS=arm64-6.12-controllers COMMAND='cgtally probe'
 
 GUESTS ?= $(foreach kernel,6.1 6.12,arm64-$(kernel)-controllers \
-	$(foreach layout,controllers bare hybrid v1,amd64-$(kernel)-$(layout)))
+	$(foreach layout,controllers bare hybrid v1,amd64-$(kernel)-$(layout))) amd64-6.12-pmu
 # The oldest kernel, the newest, a real-time one, and 64 CPUs.
-RELEASE_GUESTS := $(foreach kernel,5.10 7.3 6.1rt,amd64-$(kernel)-controllers) amd64-6.12-wide
+RELEASE_GUESTS := $(foreach kernel,5.10 7.3 6.1rt,amd64-$(kernel)-controllers) amd64-6.12-wide \
+	amd64-6.1-pmu
+# With and without bpf_perf_event_read_value.
+ESTIMATE_GUESTS := $(foreach kernel,6.1 6.12,arm64-$(kernel)-controllers amd64-$(kernel)-pmu)
 GUEST := $(BUILD)/guest
 GUEST_CACHE := $(GUEST)/cache
 
@@ -90,7 +93,10 @@ $(foreach guest,$(GUESTS),$(eval $(call guest_rule,$(guest))))
 .PHONY: test-guest
 test-guest: $(addprefix guest-,$(GUESTS))
 
-.PHONY: test-kernels test-release
-test-release: test-kernels
+.PHONY: test-kernels test-estimates test-release
+test-release: test-kernels test-estimates
+test-estimates:
+	@$(MAKE) --no-print-directory test-guest GUESTS='$(ESTIMATE_GUESTS)' \
+		COMMAND='/build/tests/guest-tests --jobs 1 --filter "slow_estimates/*"'
 test-kernels:
 	@$(MAKE) --no-print-directory test-guest GUESTS='$(RELEASE_GUESTS)'

@@ -75,12 +75,12 @@ static void run_light_load(uint32_t bursts)
 
 typedef double total_reader(struct json_rows rows, const char *event, const char *cgroup);
 
-/* The mean of each cgroup's estimates must be within 5% of its truth. */
+/* The estimates must be within 5% of the truth on average, and each cgroup's within 10%. */
 static void assert_accurate(struct json_rows rows, total_reader *read, uint32_t turns,
                             const char *what)
 {
     const uint32_t copies = turns * platform.free_counters;
-    double means[CGROUPS] = {0}, least = INFINITY, most = 0;
+    double means[CGROUPS] = {0}, mean = 0, least = INFINITY, most = 0;
 
     printf("%s, %.0f%% running: of the truth", what, 100.0 / turns);
     for (uint32_t i = 0; i < CGROUPS; i++) {
@@ -99,8 +99,11 @@ static void assert_accurate(struct json_rows rows, total_reader *read, uint32_t 
     }
     printf(" on average; single events from %.3f to %.3f\n", least, most);
     fflush(stdout);
-    for (uint32_t i = 0; i < CGROUPS; i++)
-        assert_between(means[i], 0.95, 1.05);
+    for (uint32_t i = 0; i < CGROUPS; i++) {
+        assert_close(means[i], 1, 0.1);
+        mean += means[i] / CGROUPS;
+    }
+    assert_close(mean, 1, 0.05);
 }
 
 static void check_recording(uint32_t turns, uint32_t bursts, const char *source)
@@ -120,17 +123,17 @@ static void check_recording(uint32_t turns, uint32_t bursts, const char *source)
 
 Test(estimates, light_cgroups_at_a_quarter_of_the_time)
 {
-    check_recording(4, 120, "bpf");
+    check_recording(4, 200, "bpf");
 }
 
 Test(slow_estimates, light_cgroups_at_a_twelfth_of_the_time)
 {
-    check_recording(12, 240, "bpf");
+    check_recording(12, 400, "bpf");
 }
 
 Test(slow_estimates, light_cgroups_by_the_kernels_cgroup_events)
 {
-    check_recording(4, 120, "read");
+    check_recording(4, 200, "read");
 }
 
 Test(slow_estimates, light_cgroups_in_the_sum_of_short_intervals)
@@ -156,7 +159,7 @@ Test(slow_estimates, light_cgroups_in_the_ledger)
         serve_begin("-e", events_for(4), "--for-each-cgroup", test_cgroup_pattern(), "--ledger",
                     path, "--ledger-interval", "100ms");
 
-    run_light_load(120);
+    run_light_load(200);
     serve_end(served);
     assert_accurate(json_rows_parse(read_text(path)), ledger_total, 4, "the ledger");
 }

@@ -185,6 +185,22 @@ Test(hardware, a_starved_counter_gives_no_metric)
     cr_assert_str_eq(json_text(metric, "status"), "not-counted");
 }
 
+Test(hardware, the_default_ipc_works_with_two_free_counters)
+{
+    for (uint32_t i = 2; i < GENERAL_COUNTERS; i++)
+        pin_instruction_counter();
+    assert_contains(run_cgtally("explain")->out, "has 2 free counters");
+
+    struct stat_run *run = stat_begin("--for-each-cgroup", test_cgroup_pattern());
+
+    assert_status(start_loop("a", 100 * MILLION), 0);
+
+    struct json_object *ipc =
+        json_row(stat_end(run), "metric", "ipc", "cgroup", test_cgroup_path("a"));
+
+    assert_between(json_number(ipc, "value"), 0.999, 1.001);
+}
+
 Test(hardware, the_vendor_table_is_found_by_the_cpu_id)
 {
     /* Only Arm's tables have the event and the first metric. QEMU never stalls. */

@@ -1,15 +1,16 @@
 /* What a server has and a laptop's guest lacks: kinds of core, uncore boxes, gauges and guests. */
 #include "guest/standin.h"
-#include "support/exporter.h"
 
 static const double MS = 1e6;
 
 static struct json_rows stat_rows(const char *const *arguments)
 {
+    const char *const path = scratch_path("counts");
     const struct launch launch = {
-        .argv = argv_join(ARGV(CGTALLY, "stat", "-j", "-o", "/dev/stdout"), arguments)};
+        .argv = argv_join(ARGV(CGTALLY, "stat", "-j", "-o", path), arguments)};
 
-    return json_rows_parse(assert_status(process_run(&launch), 0)->out);
+    assert_status(process_run(&launch), 0);
+    return json_rows_parse(strchr(read_text(path), '{'));
 }
 
 static double exact_value(struct json_object *row)
@@ -23,12 +24,14 @@ static double exact_value(struct json_object *row)
 
 Test(server_pmu, a_cgroup_that_moves_between_kinds_of_core)
 {
-    standin_load("hybrid=1");
+    /* Without BPF the host and the cgroup each take counters. */
+    standin_load("hybrid=1 counters=6");
 
     const char *const a = test_cgroup_make("a");
 
-    for (const char *const *source = ARGV("bpf", "read"); *source; source++) {
-        struct stat_run *run = stat_own_cgroups("--source", *source, "-e", "cycles", "-M", "ipc");
+    for (const char *const *source = ARGV("read", "bpf"); *source; source++) {
+        struct stat_run *run = stat_begin("-G", test_cgroup_path("a"), "--source", *source, "-e",
+                                          "cycles", "-M", "ipc");
 
         run_workload("nice", "2", "pin", "0", "join", a, ON_BOTH_KINDS);
 
@@ -75,29 +78,44 @@ Test(server_pmu, uncore_counts_go_by_socket_and_are_scaled_for_display)
     }
 }
 
-static void restore_cpu_2(void)
+static void set_online(uint32_t cpu, bool online)
 {
-    if (layout_is("pmu"))
-        write_text("/sys/devices/system/cpu/cpu2/online", "1");
+    write_text(textf("/sys/devices/system/cpu/cpu%u/online", cpu), online ? "1" : "0");
+    sleep_ms(2000);
+}
+
+static void restore_cpus(void)
+{
+    for (uint32_t cpu = 2; cpu < STANDIN_CPUS && layout_is("pmu"); cpu++)
+        set_online(cpu, true);
 }
 
 /* CPU 2 reads the boxes of socket 1, and the driver hands them to CPU 3. */
-Test(server_pmu, uncore_counts_outlive_their_cpu, .fini = restore_cpu_2)
+Test(server_pmu, uncore_counts_outlive_their_cpu, .fini = restore_cpus)
 {
     standin_load("");
 
     struct stat_run *run = stat_own_cgroups(READ_RATE);
 
-    sleep_ms(3000);
-    write_text("/sys/devices/system/cpu/cpu2/online", "0");
-    sleep_ms(3000);
-    restore_cpu_2();
-    sleep_ms(3000);
+    sleep_ms(2000);
+    set_online(2, false);
+    set_online(2, true);
 
     struct json_object *rate = json_row(stat_end(run), "metric", "read_rate");
 
     cr_assert(json_has(rate, "host-level") && !json_has(rate, "cgroup"));
     assert_close(exact_value(rate), 3 * 2e9 / 16, 0.02);
+}
+
+Test(server_pmu, uncore_counts_are_incomplete_once_their_socket_is_gone, .fini = restore_cpus)
+{
+    standin_load("");
+
+    struct stat_run *run = stat_own_cgroups("-e", "power/energy-pkg/");
+
+    set_online(2, false);
+    set_online(3, false);
+    cr_assert(json_has(json_row(stat_end(run), "event", "power/energy-pkg/"), "incomplete"));
 }
 
 Test(server_pmu, a_gauge_is_read_for_the_host_and_never_subtracted)

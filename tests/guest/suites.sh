@@ -22,7 +22,7 @@ wide | pmu) ;;
 esac
 case $(uname -m)-$CGTALLY_GUEST in
 aarch64-*)
-    run guest hardware '--source bpf'
+    run guest 'hardware|estimates' '--source bpf'
     ;;
 *-pmu)
     run guest 'estimates|scarcity|server_pmu'

@@ -63,14 +63,14 @@ Test(view, each_difference_is_scaled_on_its_own_cpu)
 {
     struct rig *rig = rig_open(EVENTS("cycles"));
 
-    rig_scaled(rig, "/a", 0, "cycles", 100, 100, 50);
+    rig_scaled(rig, "/a", 0, "cycles", 100, 100 * NS_PER_MS, 50 * NS_PER_MS);
     rig_commit(rig);
     cr_assert_eq(rig_value(rig, "/a", "cycles").count, 200);
-    rig_scaled(rig, "/a", 0, "cycles", 10, 100, 100);
+    rig_scaled(rig, "/a", 0, "cycles", 10, 100 * NS_PER_MS, 100 * NS_PER_MS);
     rig_commit(rig);
     cr_assert_eq(rig_value(rig, "/a", "cycles").count, 210);
-    rig_scaled(rig, "/a", 0, "cycles", 1000, 100, 10);
-    rig_scaled(rig, "/a", 1, "cycles", 1, 100, 100);
+    rig_scaled(rig, "/a", 0, "cycles", 1000, 100 * NS_PER_MS, 10 * NS_PER_MS);
+    rig_scaled(rig, "/a", 1, "cycles", 1, 100 * NS_PER_MS, 100 * NS_PER_MS);
     rig_commit(rig);
     cr_assert_eq(rig_value(rig, "/a", "cycles").count, 10211);
     cr_assert_eq(rig_value(rig, "/a", "cycles").raw, 1111);

@@ -74,7 +74,9 @@ void contention_watch(struct contention *contention, const struct plan *plan,
     const bool is_long = contention->gathered_ns >= contention->judged_ns;
 
     for (uint32_t i = 0; i < plan->counter_count; i++) {
-        const double expected = plan->expected_running[i];
+        /* Without BPF, as after a fallback, our own cgroups' events compete with each other. */
+        const double expected =
+            snapshot->counters[i].split == SPLIT_SUBTREES ? (double)NAN : plan->expected_running[i];
         const struct counter *counter = &plan->counters[i];
         struct counter_times *times = &contention->times[i];
 

@@ -102,6 +102,7 @@ int cgtally_get_value(struct cgtally *tally, size_t row, size_t column, struct c
         .status = status_of(read),
         .flags = (read->incomplete ? CGTALLY_INCOMPLETE : 0U) |
                  (read->out_of_range ? CGTALLY_OUT_OF_RANGE : 0U) |
+                 (value_is_rough(read) ? CGTALLY_ROUGH : 0U) |
                  (read->shared ? CGTALLY_SHARED : 0U) | (read->user_only ? CGTALLY_USER_ONLY : 0U),
     };
 

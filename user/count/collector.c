@@ -201,7 +201,7 @@ static int set_timer(struct collector *collector, struct error *err)
     return 0;
 }
 
-/* What a CPU did between its return and our noticing was not counted. */
+/* What a CPU did between its return and our noticing was not counted. Uncore went on elsewhere. */
 static int mark_incomplete(struct collector *collector, uint32_t cpu, struct error *err)
 {
     struct reading *readings = snapshot_add_cell(&collector->snapshot, OWNER_HOST, cpu);
@@ -212,7 +212,8 @@ static int mark_incomplete(struct collector *collector, uint32_t cpu, struct err
         const struct counter *counter = &collector->options.counters[i];
 
         if (collector->enabled[i] && counter->source != SOURCE_TOOL &&
-            cpu_set_has(&counter->cpus, cpu) && !collector->context.setups[i].unsupported[0])
+            !counter_is_uncore(counter) && cpu_set_has(&counter->cpus, cpu) &&
+            !collector->context.setups[i].unsupported[0])
             readings[i].state = READING_FAILED;
     }
     return 0;

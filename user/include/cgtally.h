@@ -169,6 +169,7 @@ enum cgtally_value_flag {
     CGTALLY_INCOMPLETE = 1 << 0, /* a read failed, so a part is missing */
     CGTALLY_USER_ONLY = 1 << 1,  /* the kernel's share is left out */
     CGTALLY_SHARED = 1 << 2,     /* the kernel hid a switch: a time slice may be another cgroup's */
+    CGTALLY_ROUGH = 1 << 3,      /* an estimate that rests on very little */
     CGTALLY_OUT_OF_RANGE = 1 << 4, /* a percentage below 0 or above 100 */
 };
 

@@ -95,6 +95,8 @@ static int describe(const struct plan_request *request, const struct pmu *pmu,
         result = tables_counter_count(request->tables, pmu, &listed, err);
     if (listed > 0)
         capacity->generic = listed;
+    capacity->by_cgroup =
+        pmu->kind == PMU_CORE && request->target == TARGET_CGROUPS && request->wants_read;
     if (result == 0 && request->try_group && capacity->generic <= MASKED_COUNTERS)
         capacity_measure(capacity, request, pmu);
     return result;
@@ -312,7 +314,8 @@ static bool hold_contest(struct contest *contest)
     }
     rotate(contest);
     ARRAY_FOR_EACH(leader, &contest->flexible) {
-        if (contest->capacity.contended && contest->shares[*leader] > 0)
+        if ((contest->capacity.contended || contest->capacity.by_cgroup) &&
+            contest->shares[*leader] > 0)
             contest->shares[*leader] = NAN;
     }
     return true;

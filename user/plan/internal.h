@@ -46,6 +46,7 @@ struct capacity {
     struct load idle;      /* what is taken without us, as by the NMI watchdog */
     bool reduced;          /* a trial found fewer free counters than the model has */
     bool contended;        /* a trial met other users whose load is not known */
+    bool by_cgroup;        /* without BPF, each selected cgroup takes counters of its own */
 };
 
 /* Set the request and zero the rest; array_free() on `known` ends it. */

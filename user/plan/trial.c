@@ -206,6 +206,11 @@ static void describe(const struct capacities *capacities, struct buffer *out)
                           "%s has %u free counters: other programs have pinned the rest, or a "
                           "hypervisor keeps them.\n",
                           known->pmu, known->generic - known->idle.generic);
+        if (known->by_cgroup)
+            buffer_printf(out,
+                          "Without BPF, the host and each selected cgroup above a task take "
+                          "counters of %s for themselves.\n",
+                          known->pmu);
         if (known->contended)
             buffer_printf(out,
                           "Another program seems to use counters of %s, so how much of the time "

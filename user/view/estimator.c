@@ -12,11 +12,14 @@
 #define SHORTEST_CLASS_NS (64 * UINT64_C(1000))
 #define LENGTH_CLASSES    6
 
-/* A reading's own rate covers at most this many times what it measured. */
+/* Less running time than this may hold just a slice or two, which need not be like the others. */
+#define SOUND_NS 1e6
+
+/* A sound reading's own rate covers at most this many times what it measured. */
 #define OWN_REACH 16
 
 /* What a rate keeps of its past at each snapshot that adds to it. */
-#define MEMORY 0.875F
+#define MEMORY 0.9375F
 
 /* The kernel moves the groups on by one at each tick, and the slowest has 100 a second. */
 #define LONGEST_TURN_NS (10 * NS_PER_MS)
@@ -72,19 +75,22 @@ static void learn(struct history *history, const struct tally *tally, uint64_t s
     rate->ns += (float)tally->running;
 }
 
-/* The count in `ns`, at the rate of the nearest class that has one. */
+/* The count in `ns`, at the rate of its class, and of the nearest others if that has too little. */
 static double extrapolate(const struct history *history, uint32_t length, double ns)
 {
-    for (uint32_t distance = 0; distance < LENGTH_CLASSES; distance++) {
-        const uint32_t near[] = {length - distance, length + distance};
+    double count = 0, measured_ns = 0;
 
-        for (size_t i = 0; i < LENGTH_OF(near); i++) {
-            if (near[i] < LENGTH_CLASSES && history->rates[near[i]].ns > 0)
-                return ns * (double)history->rates[near[i]].count /
-                       (double)history->rates[near[i]].ns;
+    for (uint32_t distance = 0; distance < LENGTH_CLASSES; distance++) {
+        for (uint32_t i = 0; i < LENGTH_CLASSES; i++) {
+            if (i + distance == length || i == length + distance) {
+                count += (double)history->rates[i].count;
+                measured_ns += (double)history->rates[i].ns;
+            }
         }
+        if (measured_ns >= fmin(ns, SOUND_NS))
+            break;
     }
-    return 0;
+    return measured_ns > 0 ? count * ns / measured_ns : 0;
 }
 
 /* A history for each column, made if need be. NULL when out of memory. */
@@ -222,7 +228,8 @@ static struct estimate estimate(const struct estimator *estimator, const struct 
         own->owed_ns = 0;
     }
 
-    const double reach = fmin(enabled, OWN_REACH * running);
+    const bool sound = running >= fmin(SOUND_NS, enabled / 2);
+    const double reach = sound ? fmin(enabled, OWN_REACH * running) : running;
     double extra = running > 0 ? raw * (reach - running) / running : 0;
 
     if (reach < enabled)

@@ -1,10 +1,11 @@
 /*
  * Estimates what multiplexed counters missed while they were off the PMU.
  *
- * A reading that ran for a fair part of its time is scaled by its own times, as perf does. But a
- * cgroup that runs briefly is wholly on or wholly off in most readings, and dropping those that
- * were off would leave it far too low. Their time is covered at the rate that the same cgroup had
- * in readings of about the same length, on any CPU and in this or earlier snapshots.
+ * A reading that ran for a fair part of its time is scaled by its own times, as
+ * perf does. But a cgroup that runs briefly is wholly on or wholly off in most readings, and
+ * dropping those that were off would leave it far too low. Their time is covered at the rate that
+ * the same cgroup had in readings of about the same length, on any CPU and in this or earlier
+ * snapshots.
  *
  * Until a cgroup has been measured it borrows the rate of other newcomers under its nearest
  * ancestor, so that parents are right too. The loan is settled at its first measurement. No

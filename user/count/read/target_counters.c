@@ -78,6 +78,9 @@ int targets_read(target_list *targets, const struct source_context *context, str
                 continue;
             readings[i] = read_difference(target->fds[i], &target->last[i],
                                           context->options->counters[i].traits.kind == KIND_GAUGE);
+            /* A driver cannot move an uncore event off the last CPU of a socket, and it stops. */
+            if (counter_is_uncore(&context->options->counters[i]) && readings[i].enabled == 0)
+                readings[i].state = READING_FAILED;
             snapshot->health.failed_reads += readings[i].state == READING_FAILED;
         }
     }
