@@ -51,6 +51,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             event_list_free(&again);
         }
     }
+    /* A list's items must end at its commas. */
+    for (const char *at = text; at && *at; at += *at == ',') {
+        size_t members;
+
+        at += event_list_item_length(at, &members);
+        if (*at && *at != ',')
+            abort();
+    }
     event_list_free(&list);
     free(text);
     return 0;
