@@ -332,7 +332,9 @@ Test(event_perf, odd_spellings_encode_as_in_the_peer)
         if (theirs.count == 0)
             continue;
         ask_ourselves(text);
-        assert_all_in(&ours, &theirs, "cgtally", text);
+        /* perf 6.12 tries no more of a group once its leader has failed. */
+        if (!strchr(text, '{'))
+            assert_all_in(&ours, &theirs, "cgtally", text);
         assert_all_in(&theirs, &ours, "perf", text);
         taken++;
     }

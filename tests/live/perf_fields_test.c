@@ -49,8 +49,10 @@ static char *output_of(const char *program, const char *options)
 static const char *shape_of(const char *field)
 {
     field += strspn(field, " ");
+    /* Under -A, perf 6.12 alone puts " [pmu]" after an event. */
     if (!isdigit((unsigned char)*field))
-        return field;
+        return strstr(field, " [") ? textf("%.*s", (int)(strstr(field, " [") - field), field)
+                                   : field;
     char *shape = keep(strdup(field + strspn(field, "0123456789") - 1));
 
     for (char *at = shape; *at; at++)
