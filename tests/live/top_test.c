@@ -4,6 +4,8 @@
 
 #include "support/cgroups.h"
 #include "support/contention.h"
+#include "support/exporter.h"
+#include "support/fixture.h"
 #include "support/process.h"
 #include "support/scratch.h"
 
@@ -215,4 +217,52 @@ Test(top, refuses_a_pipe_and_an_unknown_column)
 {
     assert_contains(assert_status(run_cgtally("top"), 2)->err, "cgtally stat -I 1000");
     assert_contains(assert_status(run_cgtally("top", "--sort", "cpu_used"), 2)->err, "'cpus_used'");
+}
+
+Test(top, steps_plays_and_jumps_through_a_history)
+{
+    start_top("TZ=UTC0", textf("-i %s -G '^[wsj]' --from 14:30:01", fixture_history()));
+    await(shows("14:30:02") && shows("2026-03-01 replay") && shows("step"));
+    press(".");
+    await(shows("14:30:03") && shows("store"));
+    press(".");
+    await(shows("15:30:01"));
+    press(",");
+    await(shows("14:30:03"));
+    press(",", ",", ",");
+    await(shows("14:30:01") && !shows("step"));
+    press("1", "5", ":", "3");
+    await(shows("go to 15:3"));
+    press("0");
+    await(shows("15:30:01"));
+    press("+");
+    await(shows("15:30:02") && shows("2.0 s"));
+    press("-", "(");
+    await(shows("14:30:01"));
+    press("$");
+    await(shows("15:30:06"));
+    press(",", "p");
+    await(shows("15:30:06") && shows("at the end"));
+    press("Enter");
+    await(shows("does not hold the counts of each process"));
+    press("^");
+    await(shows("14:30:02"));
+    press("q");
+    await(shows("status 0"));
+}
+
+Test(top, runs_on_the_counters_of_serve)
+{
+    const char *socket = scratch_path("socket");
+
+    start_work();
+
+    const struct served served = serve_begin("--socket", socket);
+
+    start_top("", textf("--source daemon --socket %s", socket));
+    await(shows("zealous"));
+    press("Enter");
+    await(shows("needs counters of its own") && shows("zealous"));
+    serve_end(served);
+    await(shows("has stopped") && shows("status 1"));
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cgroup/identity.h"
+#include "record/folder.h"
 #include "support/scratch.h"
 
 enum {
@@ -191,10 +192,10 @@ void fixture_end(struct fixture *fixture)
     machine_free(fixture->machine);
 }
 
-const char *fixture_record(uint64_t ends[FIXTURE_SNAPSHOTS])
+/* `clock_ns` and `date_ns` are added to its times. */
+static void record_at(int fd, uint64_t clock_ns, uint64_t date_ns, uint64_t *ends)
 {
-    const char *path = scratch_path("fixture.rec");
-    struct recorder recorder = {.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644), .name = path};
+    struct recorder recorder = {.fd = fd, .name = "the fixture"};
     struct fixture fixture;
     struct error err;
 
@@ -204,6 +205,9 @@ const char *fixture_record(uint64_t ends[FIXTURE_SNAPSHOTS])
     for (uint32_t i = 0; i < FIXTURE_SNAPSHOTS; i++) {
         const bool ends_interval = fixture_next(&fixture);
 
+        fixture.snapshot.start_ns += clock_ns;
+        fixture.snapshot.end_ns += clock_ns;
+        fixture.snapshot.end_wall_ns += date_ns;
         cr_assert_eq(recorder_add(&recorder, &fixture.snapshot, &err), 0, "%s", err.text);
         ends[i] = recorder.bytes;
         if (ends_interval)
@@ -212,7 +216,31 @@ const char *fixture_record(uint64_t ends[FIXTURE_SNAPSHOTS])
     close(recorder.fd);
     recorder_free(&recorder);
     fixture_end(&fixture);
+}
+
+const char *fixture_record(uint64_t ends[FIXTURE_SNAPSHOTS])
+{
+    const char *path = scratch_path("fixture.rec");
+
+    record_at(open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644), 0, 0, ends);
     return path;
+}
+
+const char *fixture_history(void)
+{
+    static const uint64_t clocks[] = {0, 0, 3}, dates[] = {0, 3600, 3603};
+    const char *folder = scratch_path("state/" HISTORY_FOLDER);
+    uint64_t ends[FIXTURE_SNAPSHOTS];
+    struct error err;
+
+    cr_assert_eq(folder_make(scratch_path("state"), 0644, &err), 0);
+    for (size_t i = 0; i < LENGTH_OF(dates); i++) {
+        const uint64_t date_ns = dates[i] * NS_PER_SECOND;
+
+        record_at(folder_create(folder, FIXTURE_DATE_NS + date_ns, 0644, &err),
+                  clocks[i] * NS_PER_SECOND, date_ns, ends);
+    }
+    return scratch_path("state");
 }
 
 const char *scratch_write_bytes(const char *name, const void *bytes, size_t length)

@@ -36,4 +36,10 @@ void fixture_end(struct fixture *fixture);
 /* Records it in the scratch folder. `ends` gets the file's size after each snapshot's frame. */
 const char *fixture_record(uint64_t ends[FIXTURE_SNAPSHOTS]);
 
+/*
+ * A state folder whose history has the fixture three times: from 14:30:00, then after a reboot from
+ * 15:30:00, and without a break from 15:30:03.
+ */
+const char *fixture_history(void);
+
 const char *scratch_write_bytes(const char *name, const void *bytes, size_t length);

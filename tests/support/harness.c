@@ -40,6 +40,12 @@ void cannot_run(const char *reason)
     abort();
 }
 
+/* No test may find, or make, the socket of this machine's own `serve`. */
+__attribute__((constructor)) static void hide_default_socket(void)
+{
+    setenv("CGTALLY_SOCKET", "", 1);
+}
+
 void require_root(void)
 {
     require(geteuid() == 0, "needs root");

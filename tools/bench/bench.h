@@ -113,4 +113,11 @@ void bench_switches(struct bench *bench);
 void bench_redis(struct bench *bench);
 void bench_scale(struct bench *bench);
 void bench_serve(struct bench *bench);
+void bench_clients(struct bench *bench);
 void bench_budget(struct bench *bench);
+
+/* The end of bench_serve(): a day that is made of each of these two histories. */
+void bench_day(struct bench *bench, const char *state, const char *waits_state);
+
+/* Leaves an empty folder at `path`. */
+void folder_empty(struct bench *bench, const char *path);

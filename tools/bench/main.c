@@ -67,8 +67,8 @@ static void run_parts(struct bench *bench, char *const *names, int32_t count)
         const char *name;
         void (*run)(struct bench *bench);
     } parts[] = {
-        {"switches", bench_switches}, {"redis", bench_redis},   {"scale", bench_scale},
-        {"serve", bench_serve},       {"budget", bench_budget},
+        {"switches", bench_switches}, {"redis", bench_redis},     {"scale", bench_scale},
+        {"serve", bench_serve},       {"clients", bench_clients}, {"budget", bench_budget},
     };
     struct utsname system;
 
@@ -113,6 +113,8 @@ int main(int argc, char **argv)
     if (bench.rounds == 0)
         fail("it needs at least one round");
     bench.top = text(&bench, "cgtally-bench-%d", getpid());
+    /* A `serve` that runs on this machine must not stand in for what is measured. */
+    setenv("CGTALLY_SOCKET", "", 1);
     getrlimit(RLIMIT_NOFILE, &descriptors);
     descriptors.rlim_cur = descriptors.rlim_max;
     setrlimit(RLIMIT_NOFILE, &descriptors);

@@ -1,3 +1,4 @@
+#include <string.h>
 #include <strings.h>
 
 #include "api/internal.h"
@@ -7,14 +8,17 @@
 int feed_open(struct feed *feed, const struct session_options *options, struct error *err)
 {
     *feed = (struct feed){0};
-    return options->input ? file_feed_open(feed, options, err) : live_feed_open(feed, options, err);
+    return options->input ? file_feed_open(feed, options, err)
+                          : counting_feed_open(feed, options, err);
 }
 
 int feed_attach(struct feed *feed, pid_t child, struct error *err)
 {
+    const int result = feed->left_daemon ? counting_feed_return(feed, err) : 0;
+
     feed->child = child;
     feed->started = false;
-    return feed->kind->attach ? feed->kind->attach(feed, err) : 0;
+    return result == 0 && feed->kind->attach ? feed->kind->attach(feed, err) : result;
 }
 
 int feed_enable(struct feed *feed, const char *name, bool enabled, struct error *err)
@@ -79,6 +83,36 @@ int feed_wait(struct feed *feed, uint64_t deadline_ns, struct pollfd *fds, size_
 int feed_next(struct feed *feed, struct error *err)
 {
     return feed->kind->next(feed, err);
+}
+
+int feed_deliver(struct feed *feed, const struct snapshot *snapshot, struct error *err)
+{
+    struct snapshot marked = *snapshot;
+
+    marked.new_tree |= feed->new_tree;
+    feed->new_tree = false;
+    return feed->sink.add(feed->sink.context, &marked, err);
+}
+
+struct recording_setup feed_recording_setup(const struct feed *feed, struct utsname *system)
+{
+    const struct session_options *options = &feed->session.options;
+    const struct plan *plan = feed->session.plan;
+
+    *system = (struct utsname){0};
+    uname(system);
+    return (struct recording_setup){
+        .target = plan->target,
+        .host = system->nodename,
+        .counters = plan->counters,
+        .counter_count = plan->counter_count,
+        .events = plan->events,
+        .event_count = plan->event_count,
+        .selection = session_selection_options(options),
+        .inexact = options->budget_percent > 0 ||
+                   (feed->collector && plan->target == TARGET_CGROUPS &&
+                    strcmp(collector_source_name(feed->collector), "bpf") != 0),
+    };
 }
 
 void feed_close(struct feed *feed)

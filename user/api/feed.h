@@ -1,12 +1,13 @@
 /*
- * A source of snapshots: counters that it opens, or a recording. Every command that shows counts
- * runs on one, and so does the library. It never prints.
+ * A source of snapshots: counters that it opens, those of a running `serve`, or recordings. Every
+ * command that shows counts runs on one, and so does the library. It never prints.
  *
  * Between intervals its owner calls feed_wait(), or else polls feed_fd() and calls feed_service().
  */
 #pragma once
 
 #include <poll.h>
+#include <sys/utsname.h>
 
 #include "api/contention.h"
 #include "api/session.h"
@@ -25,20 +26,24 @@ struct feed {
     bool started;           /* counters have been enabled since it was attached */
 
     struct collector *collector; /* while it is attached to counters of its own */
-    struct recording *recording; /* of a file */
-    const char *name;            /* of the file, for messages */
+    struct recording *recording; /* of a file; of a folder, the one that the plan is made for */
+    bool is_folder;
+    const char *name; /* of the file, for messages */
 
     const struct feed_kind *kind;
     struct recorded_feed *recorded;
+    struct daemon_feed *daemon;
+    bool left_daemon; /* for counters of its own */
+    bool new_tree;    /* for the next snapshot */
     struct contention contention;
     bool switched_singly; /* some event has been enabled or disabled by its name */
     pid_t child;          /* the collector points here */
 };
 
 /*
- * Makes the plan and the selection, and opens no counter. With `options->input` it reads that file,
- * and the selection is the recorded one unless the options choose cgroups or -a. Whatever this
- * returns, feed_close() releases everything.
+ * Makes the plan and the selection, and opens no counter. With `options->input` it reads that file
+ * or folder, and the selection is the recorded one unless the options choose cgroups or -a.
+ * Whatever this returns, feed_close() releases everything.
  */
 int feed_open(struct feed *feed, const struct session_options *options, struct error *err);
 
@@ -69,6 +74,19 @@ int feed_wait(struct feed *feed, uint64_t deadline_ns, struct pollfd *fds, size_
  * Returns 1, or 0 at the end of a file.
  */
 int feed_next(struct feed *feed, struct error *err);
+
+/*
+ * Makes a file or a folder go on with the first snapshot whose middle is not before a date, as
+ * recording_is_before() takes it. A pipe cannot go back.
+ */
+int feed_seek(struct feed *feed, uint64_t date_ns, struct error *err);
+
+/* The dates at which a file or a folder starts and ends. Both are 0 for a pipe. */
+int feed_input_span(const char *input, uint64_t *first_ns, uint64_t *last_ns, struct error *err);
+
+/* For a recording of an attached feed; it has no interval or subject yet, and points to `system`.
+ */
+struct recording_setup feed_recording_setup(const struct feed *feed, struct utsname *system);
 
 /* Bad input if a cgroup that was named by its path was in none of a file's snapshots so far. */
 int feed_check_paths(const struct feed *feed, struct error *err);

@@ -27,6 +27,7 @@ static int open_collector(struct feed *feed, struct error *err)
         .naming = session_naming(options),
         .wants_cgroup = selection_wants_cgroup,
         .wants_context = session->selection,
+        .wants_all_with_bpf = options->shares,
         .resumption = options->resumption,
         .may_fall_back = options->source == SOURCE_WISH_AUTO && options->hook == HOOK_AUTO &&
                          options->budget_percent == 0,
@@ -106,7 +107,7 @@ static int next(struct feed *feed, struct error *err)
     if (result < 0)
         return result;
     contention_watch(&feed->contention, feed->session.plan, snapshot, feed->session.options.log);
-    result = feed->sink.add(feed->sink.context, snapshot, err);
+    result = feed_deliver(feed, snapshot, err);
     return result < 0 ? result : 1;
 }
 
@@ -132,10 +133,10 @@ static int service(struct feed *feed, struct error *err)
     return due > 0 ? next(feed, err) : due;
 }
 
+const struct feed_kind live_feed_kind = {attach, enable, descriptor, service, next, detach};
+
 int live_feed_open(struct feed *feed, const struct session_options *options, struct error *err)
 {
-    static const struct feed_kind kind = {attach, enable, descriptor, service, next, detach};
-
-    feed->kind = &kind;
+    feed->kind = &live_feed_kind;
     return session_prepare(&feed->session, options, err);
 }

@@ -1,37 +1,18 @@
-/* A feed that reads a recording. */
-#include <fcntl.h>
+/* A feed that reads a recording, or a folder of them. */
 #include <string.h>
-#include <unistd.h>
 
 #include "api/internal.h"
-#include "base/file.h"
+#include "base/clock.h"
 
 struct recorded_feed {
     struct arena arena;
+    struct playback playback;
+    struct projection projection;
     struct cpu_set cpus;      /* of -C */
-    struct snapshot narrowed; /* to those CPUs */
+    bool lacks_counters;      /* in the current recording of a folder */
     bool seeks_paths;         /* a cgroup that was named has not turned up yet */
     struct cgroup_tree found; /* those that have */
 };
-
-static int open_file(FILE **out, const char *path, struct error *err)
-{
-    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : open(path, O_RDONLY | O_CLOEXEC);
-
-    *out = fd < 0 ? NULL : fdopen(fd, "r");
-    if (*out)
-        return 0;
-
-    const int result = error_system(err, errno, "cannot open %s", path);
-
-    if (result == -ENOENT) {
-        err->kind = ERROR_INPUT;
-        error_hint(err, "name a file that 'cgtally record' or 'perf stat record' wrote");
-    }
-    file_close(&fd);
-    return result;
-}
 
 static bool chooses_cgroups(const struct session_options *options)
 {
@@ -80,34 +61,35 @@ static int choose_target(const struct feed *feed, struct session_options *option
     return -EINVAL;
 }
 
-static int narrow_counters(struct feed *feed, struct counter *counters, uint32_t count,
+static int narrow_counters(const struct feed *feed, struct counter *counters, uint32_t count,
                            struct error *err)
 {
     const char *list = feed->session.options.cpu_list;
     struct cpu_set recorded = {0}, wanted;
 
-    if (cpu_set_parse(&feed->recorded->cpus, list) < 0)
+    if (cpu_set_parse(&wanted, list) < 0)
         return 0; /* the session refuses it */
     for (struct counter *counter = counters; counter < counters + count; counter++) {
         if (counter_is_uncore(counter))
             continue;
         cpu_set_unite(&recorded, &counter->cpus);
-        cpu_set_intersect(&counter->cpus, &feed->recorded->cpus);
+        cpu_set_intersect(&counter->cpus, &wanted);
     }
-    wanted = recorded;
-    cpu_set_unite(&wanted, &feed->recorded->cpus);
+    cpu_set_unite(&wanted, &recorded);
     if (cpu_set_count(&recorded) > 0 && !cpu_set_equal(&wanted, &recorded))
-        return error_input(err, "'%s' names a CPU that is not in %s", list, feed->name);
-    return snapshot_init(&feed->recorded->narrowed, count) ? 0 : error_no_memory(err);
+        return error_input(err, "'%s' names a CPU that is not in %s", list,
+                           feed->name ? feed->name : "serve's counts");
+    return 0;
 }
 
-static int make_plan(struct feed *feed, enum count_target target, struct error *err)
+int feed_plan_recorded(struct feed *feed, const struct recording *recording,
+                       enum count_target target, struct arena *arena, struct error *err)
 {
-    const struct recording_setup *setup = recording_setup(feed->recording);
-    const struct counter_state *states = recording_snapshot(feed->recording)->counters;
+    const struct recording_setup *setup = recording_setup(recording);
+    const struct counter_state *states = recording_snapshot(recording)->counters;
     const uint32_t count = setup->counter_count;
-    struct counter *counters = arena_alloc(&feed->recorded->arena, count + 1, sizeof(*counters));
-    bool *counted = arena_alloc(&feed->recorded->arena, count + 1, sizeof(*counted));
+    struct counter *counters = arena_alloc(arena, count + 1, sizeof(*counters));
+    bool *counted = arena_alloc(arena, count + 1, sizeof(*counted));
 
     if (!counters || !counted)
         return error_no_memory(err);
@@ -116,17 +98,18 @@ static int make_plan(struct feed *feed, enum count_target target, struct error *
         counted[i] = states[i].status != COUNTER_UNSUPPORTED;
     }
 
-    const struct plan_recording recording = {
+    const struct plan_recording recorded = {
         .counters = counters,
         .counter_count = count,
         .counted = counted,
         .events = setup->events,
         .event_count = setup->event_count,
     };
-    const int result =
-        feed->session.options.cpu_list ? narrow_counters(feed, counters, count, err) : 0;
+    int result = feed->session.options.cpu_list ? narrow_counters(feed, counters, count, err) : 0;
 
-    return result < 0 ? result : session_plan_for(&feed->session, target, &recording, err);
+    if (result == 0)
+        result = session_plan_for(&feed->session, target, &recorded, err);
+    return result < 0 ? result : session_select(&feed->session, err);
 }
 
 /* Takes `machine` over. */
@@ -147,48 +130,9 @@ static int start_session(struct feed *feed, struct session_options options, stru
     }
     feed->recorded->seeks_paths = target == TARGET_CGROUPS && options.cgroups.count > 0;
     result = session_start_on(&feed->session, &options, machine, err);
-    if (result == 0)
-        result = make_plan(feed, target, err);
-    return result < 0 ? result : session_select(&feed->session, err);
-}
-
-/* Uncore counts belong to no CPU in particular, so they stay. False when out of memory. */
-static bool narrow_cell(struct feed *feed, const struct snapshot *whole, size_t index)
-{
-    const struct cell *cell = &whole->cells.items[index];
-    const struct reading *readings = snapshot_readings(whole, index);
-    const bool wanted = cell->cpu != CPU_ANY && cpu_set_has(&feed->recorded->cpus, cell->cpu);
-    struct reading *copy = NULL;
-
-    for (uint32_t i = 0; i < whole->counter_count; i++) {
-        if (readings[i].state == READING_ABSENT ||
-            (!wanted && !counter_is_uncore(&feed->session.plan->counters[i])))
-            continue;
-        copy = copy ? copy : snapshot_add_cell(&feed->recorded->narrowed, cell->owner, cell->cpu);
-        if (!copy)
-            return false;
-        *snapshot_last_cell(&feed->recorded->narrowed) = *cell;
-        copy[i] = readings[i];
-    }
-    return true;
-}
-
-static bool narrow(struct feed *feed, const struct snapshot *whole)
-{
-    struct snapshot *narrowed = &feed->recorded->narrowed;
-    const struct snapshot room = *narrowed;
-
-    *narrowed = *whole;
-    narrowed->counters = room.counters;
-    narrowed->cells = room.cells;
-    narrowed->readings = room.readings;
-    narrowed->cells.count = narrowed->readings.count = 0;
-    memcpy(narrowed->counters, whole->counters, whole->counter_count * sizeof(*whole->counters));
-    for (size_t i = 0; i < whole->cells.count; i++) {
-        if (!narrow_cell(feed, whole, i))
-            return false;
-    }
-    return true;
+    return result < 0
+               ? result
+               : feed_plan_recorded(feed, feed->recording, target, &feed->recorded->arena, err);
 }
 
 /* Copies the path of `cgroup` into `found`. NULL when out of memory. */
@@ -221,30 +165,90 @@ static bool seek_paths(struct feed *feed, const struct cgroup_tree *tree)
     return true;
 }
 
-static int deliver(struct feed *feed, const struct snapshot *snapshot, struct error *err)
+/* Returns 1 if the sink got it, and 0 if it lies before the place that was sought. */
+static int deliver(struct feed *feed, struct error *err)
 {
     struct recorded_feed *recorded = feed->recorded;
-    const bool narrows = feed->session.options.cpu_list != NULL;
+    struct playback *playback = &recorded->playback;
+    const struct snapshot *whole = recording_snapshot(playback->current);
+    struct snapshot snapshot;
 
     if (recorded->seeks_paths && !recorded->found.root)
-        recorded->seeks_paths = selection_check(feed->session.selection, snapshot->tree, err) < 0;
-    if ((recorded->seeks_paths && !seek_paths(feed, snapshot->tree)) ||
-        (narrows && !narrow(feed, snapshot)))
+        recorded->seeks_paths = selection_check(feed->session.selection, whole->tree, err) < 0;
+    if (recorded->seeks_paths && !seek_paths(feed, whole->tree))
         return error_no_memory(err);
-    return feed->sink.add(feed->sink.context, narrows ? &recorded->narrowed : snapshot, err);
+    if (recording_is_before(whole, playback->skip_before_ns))
+        return 0;
+    /* The date may be set back later on. */
+    playback->skip_before_ns = 0;
+    recording_skip(playback->current, 0);
+    if (!projection_apply(&recorded->projection, whole, &snapshot))
+        return error_no_memory(err);
+    snapshot.start_ns += playback->shift_ns;
+    snapshot.end_ns += playback->shift_ns;
+
+    const int result = feed_deliver(feed, &snapshot, err);
+
+    return result < 0 ? result : 1;
+}
+
+static int enter_segment(struct feed *feed, struct error *err)
+{
+    struct recorded_feed *recorded = feed->recorded;
+    struct playback *playback = &recorded->playback;
+    const struct recording_setup *setup = recording_setup(playback->current);
+
+    feed->new_tree = true;
+    if (setup->target != recording_setup(feed->recording)->target) {
+        log_printf(playback->log, LOG_LEVEL_WARNING, "%s is left out: it has another target",
+                   playback->file.bytes);
+        playback_leave_segment(playback);
+        return 0;
+    }
+
+    const int result = projection_bind(&recorded->projection, setup, playback->machine, err);
+
+    if (result == -EINVAL && !recorded->lacks_counters) {
+        error_prefix(err, "%s", playback->file.bytes);
+        error_hint(err, "so a total that takes in this time is incomplete");
+        log_error(playback->log, LOG_LEVEL_WARNING, err);
+    }
+    recorded->lacks_counters = result == -EINVAL;
+    return result == -EINVAL ? 0 : result;
+}
+
+/* Nothing can be split more finely than it was recorded. */
+static int attach(struct feed *feed, struct error *err)
+{
+    if (session_task_split(&feed->session.options) >
+        recording_snapshot(feed->recording)->task_split)
+        return error_input(err, "%s does not hold the counts of each process or thread",
+                           feed->name);
+    return 0;
 }
 
 static int next(struct feed *feed, struct error *err)
 {
-    int step;
+    for (bool delivered = false;;) {
+        const int step = playback_next(&feed->recorded->playback, err);
+        int result = step < 0 ? step : 0;
 
-    while ((step = recording_next(feed->recording, err)) == RECORDING_SNAPSHOT) {
-        const int result = deliver(feed, recording_snapshot(feed->recording), err);
-
+        if (step == RECORDING_END || (step == RECORDING_INTERVAL && delivered))
+            return delivered;
+        if (step == RECORDING_SNAPSHOT)
+            result = deliver(feed, err);
+        else if (step == PLAYBACK_SEGMENT)
+            result = enter_segment(feed, err);
         if (result < 0)
             return result;
+        delivered |= result > 0;
     }
-    return step < 0 ? step : step == RECORDING_INTERVAL;
+}
+
+int feed_seek(struct feed *feed, uint64_t date_ns, struct error *err)
+{
+    feed->new_tree = true;
+    return playback_seek(&feed->recorded->playback, date_ns, err);
 }
 
 int feed_check_paths(const struct feed *feed, struct error *err)
@@ -261,8 +265,8 @@ int feed_check_paths(const struct feed *feed, struct error *err)
 
 static void close_file(struct feed *feed)
 {
-    recording_close(feed->recording);
-    snapshot_free(&feed->recorded->narrowed);
+    playback_close(&feed->recorded->playback);
+    projection_free(&feed->recorded->projection);
     cgroup_tree_free(&feed->recorded->found);
     arena_free(&feed->recorded->arena);
     free(feed->recorded);
@@ -270,19 +274,31 @@ static void close_file(struct feed *feed)
 
 int file_feed_open(struct feed *feed, const struct session_options *options, struct error *err)
 {
-    static const struct feed_kind kind = {.next = next, .close = close_file};
-    struct machine *machine;
-    FILE *file;
+    static const struct feed_kind kind = {.attach = attach, .next = next, .close = close_file};
+    struct recorded_feed *recorded = feed->recorded = calloc(1, sizeof(*recorded));
 
-    feed->recorded = calloc(1, sizeof(*feed->recorded));
-    if (!feed->recorded)
+    if (!recorded)
         return error_no_memory(err);
     feed->kind = &kind;
     feed->name = strcmp(options->input, "-") == 0 ? "standard input" : options->input;
 
-    int result = open_file(&file, options->input, err);
+    struct playback *playback = &recorded->playback;
+    int result = playback_open(playback, options->input,
+                               options->input_date_ns ? options->input_date_ns : TIME_NEVER,
+                               options->log, err);
+    struct machine *machine = playback->machine;
 
-    if (result == 0)
-        result = recording_open(&feed->recording, &machine, file, feed->name, options->log, err);
-    return result < 0 ? result : start_session(feed, *options, machine, err);
+    if (result < 0)
+        return result;
+    playback->machine = NULL;
+    feed->recording = playback->kept = playback->current;
+    feed->is_folder = playback_is_folder(playback);
+    result = start_session(feed, *options, machine, err);
+    if (result < 0)
+        return result;
+    if (!projection_init(&recorded->projection, feed->session.plan))
+        return error_no_memory(err);
+    if (options->cpu_list && cpu_set_parse(&recorded->cpus, options->cpu_list) == 0)
+        recorded->projection.cpus = &recorded->cpus;
+    return feed->is_folder ? playback_seek(playback, 0, err) : 0;
 }

@@ -3,6 +3,7 @@
 
 #include "api/feed.h"
 #include "cgtally.h"
+#include "record/folder.h"
 
 /* As the functions of api/feed.h. A kind has those that it needs. */
 struct feed_kind {
@@ -14,8 +15,92 @@ struct feed_kind {
     void (*close)(struct feed *feed);
 };
 
+extern const struct feed_kind live_feed_kind;
+
 int live_feed_open(struct feed *feed, const struct session_options *options, struct error *err);
 int file_feed_open(struct feed *feed, const struct session_options *options, struct error *err);
+
+/* A daemon's feed or a live one, as `options->source` says. */
+int counting_feed_open(struct feed *feed, const struct session_options *options, struct error *err);
+
+/* Goes back to the daemon that the feed has left, if that is possible again. */
+int counting_feed_return(struct feed *feed, struct error *err);
+
+/* Gives the sink a snapshot. */
+int feed_deliver(struct feed *feed, const struct snapshot *snapshot, struct error *err);
+
+/* After session_start_on(): the plan, for a recording's counters, and the selection. */
+int feed_plan_recorded(struct feed *feed, const struct recording *recording,
+                       enum count_target target, struct arena *arena, struct error *err);
+
+/* projection.c */
+
+#define NO_SOURCE UINT32_MAX
+
+/* A zeroed one may be freed. */
+struct projection {
+    const struct plan *plan;
+    uint32_t *sources;          /* by the plan's counter: the other party's, or NO_SOURCE */
+    bool *disabled;             /* by the plan's counter */
+    const struct cpu_set *cpus; /* only these; NULL for all */
+    bool drops_tree;            /* all cgroups' counts become the host's */
+    struct snapshot room;
+};
+
+/* At first, the other party has the plan's own counters. False when out of memory. */
+bool projection_init(struct projection *projection, const struct plan *plan);
+
+/* Binds by counter key. It is bad input if an event or a metric of the plan is left without. */
+int projection_bind(struct projection *projection, const struct recording_setup *setup,
+                    const struct machine *machine, struct error *err);
+
+/* `out` points into both, and is not to be freed. False when out of memory. */
+bool projection_apply(struct projection *projection, const struct snapshot *whole,
+                      struct snapshot *out);
+
+void projection_free(struct projection *projection);
+
+/* playback.c */
+
+struct playback {
+    const char *input;
+    const struct log *log;
+    struct recording *current; /* NULL between two of a folder */
+    struct machine *machine;   /* of that one, unless the owner has taken it */
+    struct recording *kept;    /* the owner may put `current` here, to have it stay open */
+    uint64_t skip_before_ns;
+    uint64_t shift_ns;            /* to add to its times, so that a folder has one clock */
+    uint64_t end_ns, end_date_ns; /* of the last snapshot */
+    struct buffer folder, file;
+    segment_list segments;
+    size_t next_segment;
+};
+
+/* A step, beside those of enum recording_step: `current` is now the next recording of a folder. */
+enum {
+    PLAYBACK_SEGMENT = RECORDING_INTERVAL + 1,
+};
+
+static inline bool playback_is_folder(const struct playback *playback)
+{
+    return playback->folder.length > 0;
+}
+
+/*
+ * Of a folder, it opens the recording that has this date, to be looked at: seek before stepping.
+ * Whatever this returns, playback_close() releases everything.
+ */
+int playback_open(struct playback *playback, const char *input, uint64_t date_ns,
+                  const struct log *log, struct error *err);
+
+/* Snapshots before the date may still follow, perhaps without their cells. */
+int playback_seek(struct playback *playback, uint64_t date_ns, struct error *err);
+
+/* As recording_next(). In a folder, damage is a warning, and the next recording follows. */
+int playback_next(struct playback *playback, struct error *err);
+
+void playback_leave_segment(struct playback *playback);
+void playback_close(struct playback *playback);
 
 struct cgtally {
     struct cgtally_options options; /* with its texts in `arena` */

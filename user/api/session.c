@@ -214,7 +214,7 @@ int session_plan_for(struct session *session, enum count_target target,
         .more_defaults = options->more_defaults,
         .wants_read = options->source == SOURCE_WISH_READ,
         .metric_no_group = options->metric_no_group,
-        .try_group = options->sysfs ? NULL : trial_try_group,
+        .try_group = options->sysfs || options->without_trials ? NULL : trial_try_group,
         .try_context = &trials,
     };
 

@@ -42,6 +42,7 @@ enum source_wish {
     SOURCE_WISH_AUTO,
     SOURCE_WISH_BPF,
     SOURCE_WISH_READ,
+    SOURCE_WISH_DAEMON,
 };
 
 /* Zero is the default of every field. What they point to must outlive the session. */
@@ -81,8 +82,13 @@ struct session_options {
     bool per_process, per_thread;
     uint32_t max_tasks;
 
-    const char *input; /* a recording to read instead of counting; "-" is standard input */
+    const char *input;      /* a recording to read instead of counting; "-" is standard input */
+    uint64_t input_date_ns; /* of a folder: the counters are those of this date; 0 for the latest */
     enum source_wish source;
+    const char *socket;  /* see socket_path() */
+    bool serves;         /* it is the daemon, so it must have counters of its own */
+    bool without_trials; /* planning tries no group on the PMU, which would disturb a daemon's */
+    bool shares;         /* with readers that may select any cgroup */
     enum count_hook hook;
     double budget_percent;
     uint32_t max_rows, name_buffer_size;

@@ -49,6 +49,7 @@ struct collector_options {
      */
     bool (*wants_cgroup)(const void *context, const struct cgroup *cgroup);
     const void *wants_context;
+    bool wants_all_with_bpf; /* where it is known which cgroups ran, and the others cost nothing */
     const struct resumption *resumption; /* see count/resumption.h; or NULL */
     /* If not 0, the files of a cgroup that has not run for this long are left unread. */
     uint64_t unread_after_ns;

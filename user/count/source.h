@@ -23,6 +23,7 @@ struct source_context {
     const struct collector_options *options;
     struct counter_setup *setups;
     struct cpu_set online;
+    bool wants_all;
     struct cgroup_watch *watch; /* NULL unless the target is TARGET_CGROUPS */
     struct snapshot *snapshot;  /* the one being filled */
 };
@@ -106,5 +107,6 @@ static inline bool source_wants_cgroup(const struct source_context *context,
     /* The host's own counts stand for the root of a whole tree. */
     if (cgroup->died_ns || (!cgroup->parent && !context->watch->tree.partial))
         return false;
-    return !options->wants_cgroup || options->wants_cgroup(options->wants_context, cgroup);
+    return context->wants_all || !options->wants_cgroup ||
+           options->wants_cgroup(options->wants_context, cgroup);
 }

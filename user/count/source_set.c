@@ -78,6 +78,7 @@ static int open_bpf(struct source_set *set, struct source_context *context, stru
     if (result == 0)
         result = add_source(set, bpf_source_open, context, err);
     set->uses_bpf = result == 0;
+    context->wants_all = set->uses_bpf && context->options->wants_all_with_bpf;
     return result;
 }
 

@@ -103,6 +103,7 @@ enum counter_status {
     COUNTER_COUNTED,
     COUNTER_DISABLED, /* switched off for the whole of this snapshot */
     COUNTER_UNSUPPORTED,
+    COUNTER_LACKING, /* this part of a history has no such counter, so totals are incomplete */
 };
 
 struct counter_state {

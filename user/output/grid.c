@@ -231,6 +231,11 @@ static void add_aggr_id(const struct grid *grid, struct buffer *out, enum style 
     add_left(grid, out, style, name, grid->aggr_width);
 }
 
+static const char *time_heading(const struct grid *grid)
+{
+    return grid->table->page->options->dates ? "     time" : " time (s)";
+}
+
 static void add_heading(const struct grid *grid, struct buffer *out, const struct block *block)
 {
     uint32_t lines = 1;
@@ -243,7 +248,7 @@ static void add_heading(const struct grid *grid, struct buffer *out, const struc
         const bool last = line + 1 == lines;
 
         if (grid->table->running)
-            add_left(grid, out, STYLE_BOLD, last ? " time (s)" : "", TIME_WIDTH);
+            add_left(grid, out, STYLE_BOLD, last ? time_heading(grid) : "", TIME_WIDTH);
         if (!grid->host)
             add_left(grid, out, STYLE_BOLD, last ? rows_name(grid->shape) : "", block->label_width);
         add_aggr_id(grid, out, STYLE_BOLD, last ? aggregation_name(grid->shape->aggregation) : "");
@@ -309,7 +314,10 @@ static void write_entry(struct grid *grid, const struct block *block,
                         table->values);
         if (!block_applies(grid, block))
             continue;
-        if (table->running)
+        if (table->running && table->page->options->dates)
+            buffer_printf(grid->out, "%*s", TIME_WIDTH,
+                          date_text(period->end_wall_ns, DATE_TIME_OF_DAY).text);
+        else if (table->running)
             buffer_printf(grid->out, "%*.3f", TIME_WIDTH,
                           (double)(period->end_ns - period->origin_ns) / NS_PER_SECOND);
         if (!grid->host)

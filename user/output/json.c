@@ -31,6 +31,9 @@ static void add_time(struct buffer *out, const struct page *page)
         json_put_bool(&json, "summary", true);
     else if (page->options->intervals)
         put_number(&json, "interval", text, page_put_seconds(text, page));
+    if (page->options->dates)
+        json_put_string(&json, "time",
+                        date_text(page->period->end_wall_ns, DATE_FOR_PROGRAMS).text);
 }
 
 static void add_task(struct buffer *out, const struct page *page, const struct view_row *row)

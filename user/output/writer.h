@@ -29,6 +29,7 @@ struct writer_options {
     bool metric_only;
     bool blames;      /* who kept whom waiting, instead of the columns */
     bool intervals;   /* -I: rows start with the time since view_window.origin_ns */
+    bool dates;       /* show what the clock said */
     bool idle;        /* CSV and JSON have the idle, overflow and outside rows too */
     bool header;      /* FORMAT_CSV: the first line names the fields */
     const char *sort; /* a column, or NULL. The view must keep AGGR_WHOLE for it */

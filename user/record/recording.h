@@ -28,6 +28,7 @@ struct recording_setup {
     const struct plan_event *events;
     uint32_t event_count;
     struct selection_options selection;
+    bool inexact; /* cgroups were counted under a budget, or without BPF */
 };
 
 enum recording_step {

@@ -295,6 +295,7 @@ void setup_encode(struct buffer *out, const struct recording_setup *setup)
         put_traits(out, &setup->counters[i].traits);
     for (uint32_t i = 0; i < setup->counter_count; i++)
         put_number(out, setup->counters[i].key.narrowing);
+    put_number(out, setup->inexact);
 }
 
 int setup_decode(struct recording_setup *setup, const struct buffer *payload, struct arena *arena,
@@ -326,5 +327,6 @@ int setup_decode(struct recording_setup *setup, const struct buffer *payload, st
         counters[i].traits = declared ? take_traits(&in) : undeclared_traits(&in, &counters[i]);
     for (uint32_t i = 0; i < setup->counter_count && in.left > 0; i++)
         counters[i].key.narrowing = take_number(&in);
+    setup->inexact = in.left > 0 && (take_number(&in) & 1);
     return in.failed ? error_input(err, "the file is damaged: its counters make no sense") : 0;
 }

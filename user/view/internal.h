@@ -114,7 +114,8 @@ void totals_clear(struct totals *totals);
 /* What the snapshots since the last reset have said of a counter as a whole. */
 struct counter_total {
     enum counter_split split;
-    bool counted, unsupported, user_only;
+    bool counted, unsupported, user_only, sparse;
+    bool lacking;       /* in some snapshot since the last reset */
     uint64_t value;     /* SPLIT_EVERYWHERE */
     uint64_t active_ns; /* of the snapshots in which it was not disabled */
 };

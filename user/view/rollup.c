@@ -451,6 +451,10 @@ static bool sort_counters(struct rollup *rollup, const struct snapshot *snapshot
         const struct counter_state *state = &snapshot->counters[i];
         struct counter_total *total = &rollup->table->totals[i];
 
+        if (state->status == COUNTER_LACKING) {
+            total->lacking = true;
+            continue;
+        }
         total->split = state->split;
         rollup->table->has_leaf_counters |= state->split == SPLIT_LEAVES;
         total->unsupported = state->status == COUNTER_UNSUPPORTED;
@@ -458,6 +462,7 @@ static bool sort_counters(struct rollup *rollup, const struct snapshot *snapshot
         if (state->status != COUNTER_COUNTED)
             continue;
         total->counted = true;
+        total->sparse = state->sparse;
         total->active_ns += snapshot->active_ns;
         if (counter->traits.kind == KIND_GAUGE)
             forget_gauge(rollup, i);

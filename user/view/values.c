@@ -111,6 +111,18 @@ static void measure_leaves(const struct evaluator *evaluator, const struct view_
     }
 }
 
+/* Only a cgroup that ran and never had a reading was not measured. */
+static void fill_sparse(const struct evaluator *evaluator, const struct view_query *query,
+                        uint32_t counter, struct tally *tally)
+{
+    const struct totals *totals = &node_of(query->row)->totals;
+
+    if (!tally->flags &&
+        (!query->row->active || totals_since(totals, query->aggr, counter, NO_BASELINE).flags))
+        tally->flags = TALLY_READ;
+    tally->enabled = tally->running = length_of(&evaluator->table->period, query).active_ns;
+}
+
 /* For a counter that is read for each cgroup, or only for the host. */
 static void measure_subtree(const struct evaluator *evaluator, const struct view_query *query,
                             uint32_t counter, struct view_value *value)
@@ -123,10 +135,13 @@ static void measure_subtree(const struct evaluator *evaluator, const struct view
         row->kind == ROW_HOST || (is_root && !table->period.partial && !evaluator->shape->self);
     const bool of_host = is_machine && table->totals[counter].split == SPLIT_NONE;
     const struct node *node = of_host ? &evaluator->nodes->fixed[NODE_HOST] : node_of(row);
-    const struct tally tally =
+    struct tally tally =
         totals_since(&node->totals, query->aggr, counter,
                      declared->traits.kind == KIND_TOTAL ? query->since : NO_BASELINE);
 
+    if (table->totals[counter].sparse && !is_machine &&
+        (row->kind == ROW_CGROUP || row->kind == ROW_GROUP))
+        fill_sparse(evaluator, query, counter, &tally);
     if (row->kind >= ROW_REMAINDER)
         value->status = VALUE_ABSENT;
     else if (row->kind == ROW_TASK)
@@ -172,6 +187,8 @@ static void measure(const struct evaluator *evaluator, const struct view_query *
              table->plan->counters[counter].traits.scope == SCOPE_CGROUP &&
              table->plan->counters[counter].traits.unit != UNIT_CPU_TIME)
         *value = no_value(REASON_NEEDS_CGROUPS);
+    else if (!total->counted && total->lacking)
+        *value = no_value(REASON_NOT_MEASURED);
     else if (!total->counted)
         *value = no_value(total->unsupported ? REASON_UNSUPPORTED : REASON_DISABLED);
     else if (quantile > 0)
@@ -182,6 +199,7 @@ static void measure(const struct evaluator *evaluator, const struct view_query *
         measure_leaves(evaluator, query, counter, value);
     else
         measure_subtree(evaluator, query, counter, value);
+    value->incomplete |= total->lacking && value_has_number(value);
     value->user_only = total->user_only;
     if (evaluator->unscaled && value->status == VALUE_SCALED) {
         value->status = VALUE_OK;

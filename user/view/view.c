@@ -65,6 +65,7 @@ int view_new(struct view **out, const struct view_options *options, struct error
     if (!view)
         return error_no_memory(err);
     view->table.plan = plan;
+    view->table.period.origin_ns = options->origin_ns;
     view->table.totals = calloc(counters, sizeof(*view->table.totals));
     waits_find_counters(&view->table);
     nodes_init(&view->nodes, &view->table, options);
@@ -111,23 +112,19 @@ void view_free(struct view *view)
 static void extend_period(struct view *view, const struct snapshot *snapshot)
 {
     struct view_period *period = &view->table.period;
-    struct count_health *health = &period->health;
     const uint64_t covered_ns = MIN(snapshot->covered_ns, snapshot->active_ns);
 
     if (!view->started)
-        period->origin_ns = period->start_ns = snapshot->start_ns;
+        period->origin_ns = period->origin_ns ? period->origin_ns : snapshot->start_ns;
+    /* A history may have a gap between two periods. */
+    if (period->start_ns == period->end_ns)
+        period->start_ns = snapshot->start_ns;
     view->started = true;
     period->end_ns = snapshot->end_ns;
     period->end_wall_ns = snapshot->end_wall_ns;
     period->active_ns += snapshot->active_ns;
     period->covered_ns += covered_ns;
-    health->switches += snapshot->health.switches;
-    health->charges += snapshot->health.charges;
-    health->overflow_slices += snapshot->health.overflow_slices;
-    health->lost_names += snapshot->health.lost_names;
-    health->failed_reads += snapshot->health.failed_reads;
-    health->missed_switches += snapshot->health.missed_switches;
-    health->overhead_ns += snapshot->health.overhead_ns;
+    count_health_add(&period->health, &snapshot->health);
 }
 
 int view_add(struct view *view, const struct snapshot *snapshot, struct error *err)
@@ -144,6 +141,7 @@ int view_add(struct view *view, const struct snapshot *snapshot, struct error *e
                            name, name);
     }
     view->nodes.retired.count = 0;
+    view->nodes.new_tree |= snapshot->new_tree;
     view->table.period.partial = tree && tree->partial;
     if (tree && !follow_tree(&view->nodes, tree))
         return error_no_memory(err);
@@ -163,7 +161,7 @@ void view_reset(struct view *view)
 
     nodes_reset(&view->nodes);
     for (uint32_t i = 0; i < view->table.plan->counter_count; i++) {
-        view->table.totals[i].counted = false;
+        view->table.totals[i].counted = view->table.totals[i].lacking = false;
         view->table.totals[i].value = view->table.totals[i].active_ns = 0;
     }
     estimator_reset(&view->rollup.estimator);

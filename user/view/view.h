@@ -47,6 +47,7 @@ struct view_options {
     const struct machine *machine;
     const struct selection *selection; /* unused, and may be NULL, unless cgroups are counted */
     enum aggregation aggregation;
+    uint64_t origin_ns; /* where times count from; 0 for the start of the first snapshot */
     struct task_options tasks;
     /*
      * A path that is removed and made again gets a new row, and a row's duration_time is its own

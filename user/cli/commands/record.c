@@ -2,16 +2,16 @@
 #include <inttypes.h>
 #include <stddef.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "cli/run/run.h"
-#include "record/recording.h"
+#include "record/folder.h"
 
 struct record_options {
     const char *path;
     bool overwrite, print;
+    struct rotation rotation;
 };
 
 struct record_job {
@@ -22,6 +22,8 @@ struct record_job {
     struct printer printer;
     struct recorder recorder;
     struct buffer subject;
+    uint64_t file_start_ns, end_ns; /* under --rotate */
+    uint64_t bytes_before;          /* in the earlier files */
 };
 
 static int refuse_existing(const char *path, struct error *err)
@@ -45,6 +47,8 @@ static int settle_settings(struct record_job *job, struct error *err)
     invocation->hide_notes = for_programs && settings->session.runs_command;
     if (!settings->timing.interval_ns)
         settings->timing.interval_ns = NS_PER_SECOND;
+    if (job->options->rotation.every_ns)
+        return job->to_stdout ? error_input(err, "--rotate needs a folder for -o") : 0;
     if (!job->to_stdout) {
         /* Only to say so early: O_EXCL decides. */
         const bool in_the_way = !job->options->overwrite && access(job->options->path, F_OK) == 0;
@@ -84,45 +88,69 @@ static int create_file(struct record_job *job, struct error *err)
                            : error_system(err, errno, "cannot create %s", path);
 }
 
+static int write_header(struct record_job *job, struct error *err)
+{
+    struct utsname system;
+    struct recording_setup setup = feed_recording_setup(&job->feed, &system);
+
+    setup.interval_ns = job->invocation->settings.timing.interval_ns;
+    setup.subject = job->subject.bytes;
+    return recorder_begin(&job->recorder, job->feed.session.machine, &setup, err);
+}
+
 /* The file is made only now, so that a run that cannot count leaves an older one alone. */
 static int begin(void *context, struct error *err)
 {
     struct record_job *job = context;
-    const struct plan *plan = job->feed.session.plan;
-    struct utsname system = {0};
 
-    uname(&system);
+    job->recorder.name = job->options->path;
+    if (job->options->rotation.every_ns)
+        return folder_make(job->options->path, 0666, err);
 
-    const struct recording_setup setup = {
-        .target = plan->target,
-        .interval_ns = job->invocation->settings.timing.interval_ns,
-        .host = system.nodename,
-        .subject = job->subject.bytes,
-        .counters = plan->counters,
-        .counter_count = plan->counter_count,
-        .events = plan->events,
-        .event_count = plan->event_count,
-        .selection = session_selection_options(&job->feed.session.options),
-    };
     const int result = create_file(job, err);
 
-    return result < 0 ? result
-                      : recorder_begin(&job->recorder, job->feed.session.machine, &setup, err);
+    return result < 0 ? result : write_header(job, err);
+}
+
+static int begin_segment(struct record_job *job, const struct snapshot *first, struct error *err)
+{
+    const char *folder = job->options->path;
+    int result = folder_prune(folder, &job->options->rotation, err);
+
+    if (result == 0)
+        result = job->recorder.fd = folder_create(folder, recording_start_date(first), 0666, err);
+    job->file_start_ns = first->start_ns;
+    job->bytes_before = job->recorder.bytes;
+    return result < 0 ? result : write_header(job, err);
 }
 
 static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
 {
     struct record_job *job = context;
-    const int result = recorder_add(&job->recorder, snapshot, err);
+    int result = job->recorder.fd < 0 ? begin_segment(job, snapshot, err) : 0;
 
+    job->end_ns = snapshot->end_ns;
+    if (result == 0)
+        result = recorder_add(&job->recorder, snapshot, err);
     return result == 0 && job->prints ? printer_add(&job->printer, snapshot, err) : result;
 }
 
 static int end_interval(void *context, bool last, struct error *err)
 {
     struct record_job *job = context;
-    const int result = recorder_end_interval(&job->recorder, last, err);
+    struct recorder *recorder = &job->recorder;
+    /* Intervals never end quite on time. */
+    const uint64_t length_ns =
+        job->end_ns - job->file_start_ns + job->invocation->settings.timing.interval_ns / 2;
+    const bool rotates = !last && rotation_is_due(&job->options->rotation, length_ns,
+                                                  recorder->bytes - job->bytes_before);
+    int result = recorder_end_interval(recorder, last || rotates, err);
 
+    if (result == 0 && rotates) {
+        if (close(recorder->fd) < 0)
+            result = error_system(err, errno, "cannot write to %s", recorder->name);
+        recorder->fd = -1;
+    }
     if (result == 0 && job->prints && (last || job->prints_intervals))
         return printer_print(&job->printer, last, err);
     return result;
@@ -200,6 +228,8 @@ const struct command record_command = {
             {"Every cgroup, until Ctrl-C", "sudo cgtally record"},
             {"An hour of the events behind two metrics, every ten seconds",
              "sudo cgtally record -M cpus_used,ipc -I 10s --timeout 1h -o night.rec"},
+            {"A file for each hour, of which the last two days are kept",
+             "sudo cgtally record -o counts --rotate 1h --keep-age 2d"},
             {"Every cgroup while a command runs, showing the totals too",
              "sudo cgtally record --all-cgroups --print -o build.rec -- make"},
             {0},
@@ -222,6 +252,15 @@ const struct command record_command = {
              OPTION_TEXT, offsetof(struct record_options, path), .completes = COMPLETE_FILE},
             {"overwrite", 0, NULL, "replace the file if it exists", OPTION_FLAG,
              .offset = offsetof(struct record_options, overwrite)},
+            {"rotate", 0, "TIME", "make -o a folder, and begin a new file in it this often",
+             OPTION_DURATION, offsetof(struct record_options, rotation.every_ns), .min = NS_PER_MS,
+             .unit_ns = NS_PER_SECOND, .conflicts = "overwrite", .needs = "output"},
+            {"keep-age", 0, "TIME", "remove the folder's files when they are older than this",
+             OPTION_DURATION, offsetof(struct record_options, rotation.keep_ns),
+             .unit_ns = NS_PER_SECOND, .needs = "rotate"},
+            {"keep-size", 0, "SIZE", "remove the folder's oldest files beyond this, such as 10G",
+             OPTION_CUSTOM, offsetof(struct record_options, rotation.keep_bytes),
+             .parse = option_parse_size, .needs = "rotate"},
             {"print", 0, NULL, "also print what stat would; -j and -x imply it", OPTION_FLAG,
              .offset = offsetof(struct record_options, print)},
             {0},

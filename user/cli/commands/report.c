@@ -12,29 +12,12 @@ struct report_job {
     struct feed feed;
     struct printer printer;
     bool by_interval;
-    uint64_t origin_ns, origin_wall_ns; /* the date is 0 if the file has none */
-    uint64_t from_ns, to_ns;
-    uint64_t end_ns;   /* of the last snapshot that was read */
-    uint64_t print_at; /* for -I; 0 before the range */
+    struct range range;
+    uint64_t end_ns, end_date_ns; /* of the last snapshot that was read */
+    uint64_t print_at;            /* for -I; 0 before the range */
     uint32_t printed;
     bool unprinted, finished;
 };
-
-static double seconds_in(const struct report_job *job, uint64_t ns)
-{
-    return (double)(ns - job->origin_ns) / NS_PER_SECOND;
-}
-
-static int check_range(struct report_job *job, struct error *err)
-{
-    const struct time_spec *from = &job->options->from, *to = &job->options->to;
-
-    if ((time_spec_needs_dates(from) || time_spec_needs_dates(to)) && !job->origin_wall_ns)
-        return error_input(err, "%s holds no dates; give --from and --to as times since its start",
-                           job->feed.name);
-    return time_range_resolve(from, to, job->origin_wall_ns, clock_read_ns(CLOCK_REALTIME),
-                              &job->from_ns, &job->to_ns, err);
-}
 
 static int check_destination(const struct report_job *job, struct error *err)
 {
@@ -55,8 +38,8 @@ static void describe(const struct report_job *job)
     const struct plan *plan = job->feed.session.plan;
     char date[DATE_SIZE] = "an unknown date";
 
-    if (job->origin_wall_ns)
-        time_spec_format_date(date, job->origin_wall_ns);
+    if (recording_snapshot(job->feed.recording)->end_wall_ns)
+        time_spec_format_date(date, job->range.first_ns);
     log_printf(log, LOG_LEVEL_DEBUG, "recorded at %s on %s (%s, %u CPUs), with %u counters", date,
                setup->host, machine->cpuid, cpu_set_count(&machine->online), setup->counter_count);
     for (uint32_t i = 0; i < plan->lack_count; i++)
@@ -71,7 +54,9 @@ static int open_job(struct report_job *job, struct error *err)
     settings->session.tables = job->options->tables;
     settings->session.input = job->options->path;
 
-    int result = feed_open(&job->feed, &settings->session, err);
+    job->range = (struct range){.from = job->options->from, .to = job->options->to};
+
+    int result = range_open_feed(&job->range, &job->feed, &settings->session, err);
 
     if (result < 0)
         return result;
@@ -81,50 +66,43 @@ static int open_job(struct report_job *job, struct error *err)
     const struct printer_options printer = {
         .default_fd = STDOUT_FILENO,
         .intervals = job->options->intervals || settings->timing.interval_ns > 0,
+        .origin_ns = job->feed.is_folder ? 0 : first->start_ns,
+        .dates = job->options->dates || job->feed.is_folder,
         .subject = setup->subject[0] ? setup->subject : NULL,
     };
 
     job->by_interval = printer.intervals;
-    job->origin_ns = first->start_ns;
-    job->origin_wall_ns =
-        first->end_wall_ns ? first->end_wall_ns - (first->end_ns - first->start_ns) : 0;
     describe(job);
-    result = check_range(job, err);
-    if (result == 0)
-        result = check_destination(job, err);
+    if (printer.dates && !first->end_wall_ns)
+        return error_input(err, "%s holds no dates", job->feed.name);
+    result = check_destination(job, err);
     return result < 0
                ? result
                : printer_open(&job->printer, job->invocation, &job->feed.session, &printer, err);
 }
 
-/* A snapshot cannot be split, so it goes by its middle. */
-static bool is_before(const struct report_job *job, const struct snapshot *snapshot,
-                      uint64_t date_ns)
+static void tell_of_gap(const struct report_job *job, const struct snapshot *snapshot)
 {
-    const uint64_t end =
-        snapshot->end_wall_ns ? snapshot->end_wall_ns : snapshot->end_ns - job->origin_ns;
+    char from[DATE_SIZE], to[DATE_SIZE];
 
-    return end - (snapshot->end_ns - snapshot->start_ns) / 2 < date_ns;
+    time_spec_format_date(from, job->end_date_ns);
+    time_spec_format_date(to, recording_start_date(snapshot));
+    log_printf(&job->invocation->log, LOG_LEVEL_WARNING,
+               "%s has no counts for %.3f s, from %s to %s", job->feed.name,
+               (double)(snapshot->start_ns - job->end_ns) / NS_PER_SECOND, from, to);
 }
 
 static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
 {
     struct report_job *job = context;
-    const struct report_options *options = job->options;
 
-    job->end_ns = snapshot->end_ns;
-    if (options->to.given && !is_before(job, snapshot, job->to_ns)) {
-        job->finished = true;
+    job->finished |= !recording_is_before(snapshot, job->range.to_ns);
+    if (job->finished)
         return 0;
-    }
-    if (!job->print_at && options->from.given && is_before(job, snapshot, job->from_ns)) {
-        /* The view sees it all the same, so that times still count from the recording's start. */
-        const int result = view_add(job->printer.view, snapshot, err);
-
-        if (result == 0)
-            view_reset(job->printer.view);
-        return result;
-    }
+    if (job->end_date_ns && snapshot->new_tree && snapshot->start_ns > job->end_ns)
+        tell_of_gap(job, snapshot);
+    job->end_ns = snapshot->end_ns;
+    job->end_date_ns = snapshot->end_wall_ns;
     if (!job->print_at)
         job->print_at = snapshot->start_ns + job->invocation->settings.timing.interval_ns + 1;
     job->unprinted = true;
@@ -155,21 +133,6 @@ static int end_interval(struct report_job *job, struct error *err)
     return printer_print(&job->printer, false, err);
 }
 
-static int refuse_empty_range(const struct report_job *job, struct error *err)
-{
-    char date[DATE_SIZE];
-
-    error_set(err, ERROR_INPUT, 0, "%s has no interval in that range", job->feed.name);
-    time_spec_format_date(date, job->origin_wall_ns);
-    if (job->origin_wall_ns)
-        error_hint(err, "it starts at %s", date);
-    if (job->finished)
-        error_hint(err, "an interval is in the range if its middle is");
-    else
-        error_hint(err, "it lasts %.3f s", seconds_in(job, job->end_ns));
-    return -EINVAL;
-}
-
 static int print_rest(struct report_job *job, struct error *err)
 {
     struct printer *printer = &job->printer;
@@ -177,7 +140,7 @@ static int print_rest(struct report_job *job, struct error *err)
     if (job->unprinted)
         return printer_print(printer, true, err);
     if (job->printed == 0)
-        return refuse_empty_range(job, err);
+        return range_refuse_empty(&job->range, &job->feed, err);
     return printer->totals ? writer_write_summary(printer->writer, printer->totals, err) : 0;
 }
 
@@ -220,19 +183,23 @@ const struct command report_command = {
     .name = "report",
     .summary = "print the counts and metrics of a recording",
     .description =
-        "Reads a file of 'cgtally record', or the perf.data of 'perf stat record', and prints its "
-        "totals as stat would have. It needs no privileges, and nothing of the machine that made "
+        "Reads a file of 'cgtally record', the history of 'cgtally serve --state' or the perf.data "
+        "of 'perf stat record', and prints its totals as stat would have. It needs no privileges, "
+        "and nothing of the machine that made "
         "the file.\n\n"
         "Without -M it shows every metric that the recorded events satisfy; -v says what each of "
         "the others lacks. Without a cgroup option it shows the cgroups that record was asked for. "
         "-e picks among the recorded events, and -a sums the cgroups into the whole machine.\n\n"
-        "A TIME is the time since the start, such as 90s or 1.5h, or a date, such as '2026-03-01 "
-        "14:30'. An interval is in the range if its middle is.",
+        "A TIME is a time of day such as 03:00, a date such as '2026-03-01 14:30', the time since "
+        "the start, such as 90s, or the time before the end, such as -10m. An interval is in the "
+        "range if its middle is.",
     .examples =
         (const struct example[]){
             {"The totals of " RECORDING_DEFAULT_PATH, "cgtally report"},
             {"Each container's IPC, minute by minute, during one hour",
              "cgtally report -i night.rec --containers -M ipc -I 1m --from 2h --to 3h"},
+            {"What happened last night, from serve's history",
+             "cgtally report -i /var/lib/cgtally --from 03:00 --to 03:10 -I 1m"},
             {"A question that nobody had when it was recorded",
              "cgtally report --metric 'faults_per_switch=faults / cs'"},
             {"A file of perf's, each interval as JSON",
@@ -248,10 +215,13 @@ const struct command report_command = {
     .options =
         (const struct option_spec[]){
             {"input", 'i', "FILE",
-             "read FILE instead of " RECORDING_DEFAULT_PATH "; - is standard input", OPTION_TEXT,
-             offsetof(struct report_options, path), .completes = COMPLETE_FILE},
+             "read FILE, or a folder of history, instead of " RECORDING_DEFAULT_PATH
+             "; - is standard input",
+             OPTION_TEXT, offsetof(struct report_options, path), .completes = COMPLETE_FILE},
             {"intervals", 0, NULL, "give results for each interval as it was recorded", OPTION_FLAG,
              offsetof(struct report_options, intervals), .conflicts = "interval-print"},
+            {"dates", 0, NULL, "show clock times instead of seconds, as is done for a folder",
+             OPTION_FLAG, .offset = offsetof(struct report_options, dates)},
             {"from", 0, "TIME", "leave out what came before TIME", OPTION_CUSTOM,
              offsetof(struct report_options, from), .parse = time_spec_parse},
             {"to", 0, "TIME", "leave out what came after TIME", OPTION_CUSTOM,

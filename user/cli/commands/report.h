@@ -7,7 +7,7 @@
 struct report_options {
     const char *path, *tables;
     struct time_spec from, to;
-    bool intervals;
+    bool intervals, dates;
 };
 
 /* Runs `stat` for a command that has none of its own options. */

@@ -1,12 +1,15 @@
 /* cgtally serve: the Prometheus exporter and the ledger. */
 #include <stddef.h>
+#include <sys/param.h>
 
+#include "api/socket.h"
 #include "base/clock.h"
 #include "cli/run/run.h"
 #include "count/pins/pins.h"
 #include "serve/exporter.h"
 #include "serve/http/http.h"
 #include "serve/log_relay.h"
+#include "serve/sharing/sharing.h"
 #include "serve/systemd.h"
 
 enum {
@@ -22,6 +25,7 @@ struct serve_settings {
     uint32_t max_series;
     bool hybrid_merge;
     uint64_t window_ns, linger_ns, ledger_interval_ns;
+    struct sharing_options sharing;
 };
 
 static int read_settings(struct invocation *invocation, struct listen_address *address,
@@ -41,6 +45,13 @@ static int read_settings(struct invocation *invocation, struct listen_address *a
         return error_input(err, "--pin needs --state, where the totals are kept");
     if (own->ledger || own->pin)
         session->usual_name_buffer_size = ACCOUNTING_NAME_BUFFER;
+    if (session->source == SOURCE_WISH_DAEMON)
+        return error_input(err, "serve cannot take --source daemon: it is the daemon");
+    if (own->sharing.history_interval_ns && own->sharing.history_interval_ns < 10 * NS_PER_MS)
+        return error_input(err, "--history-interval must be 0, or at least 10ms");
+    session->serves = true;
+    session->shares =
+        socket_path(session->socket) || (own->state && own->sharing.history_interval_ns);
     /* A series must be there at 0 before its cgroup runs, or rate() misses the first counts. */
     session->all_cgroups = session->cgroups.count == 0 && !session->containers;
     session->no_merge = true; /* an uncore series is that of one PMU */
@@ -55,7 +66,18 @@ struct serve_job {
     struct feed feed;
     struct exporter *exporter;
     struct log_relay *relay;
+    struct sharing *sharing;
 };
+
+static int start_sharing(struct serve_job *job, struct error *err)
+{
+    const struct serve_settings *own = job->invocation->own;
+    struct sharing_options options = own->sharing;
+
+    options.socket = job->feed.session.options.socket;
+    options.state = own->state;
+    return sharing_open(&job->sharing, &job->feed, &options, err);
+}
 
 static int open_exporter(struct serve_job *job, struct error *err)
 {
@@ -91,6 +113,8 @@ static int begin(void *context, struct error *err)
     if (result == 0)
         result = exporter_start(job->exporter, &listener, err);
     if (result == 0)
+        result = start_sharing(job, err);
+    if (result == 0)
         result = capabilities_drop_unneeded(err);
     if (result == 0)
         result = exporter_settle(job->exporter, err);
@@ -107,15 +131,22 @@ static int begin(void *context, struct error *err)
 
 static int work(void *context, struct run_wait *wait, struct error *err)
 {
-    struct exporter *exporter = ((struct serve_job *)context)->exporter;
+    const struct serve_job *job = context;
+    struct exporter *exporter = job->exporter;
 
     if (wait->signal == SIGHUP)
         exporter_reload(exporter);
 
-    const int result = exporter_work(exporter, err);
+    int result = sharing_work(job->sharing, err);
 
-    *wait =
-        (struct run_wait){.fd = exporter_fd(exporter), .deadline_ns = exporter_deadline(exporter)};
+    if (result == 0)
+        result = exporter_work(exporter, err);
+
+    const uint64_t deadlines[] = {exporter_deadline(exporter), sharing_deadline(job->sharing)};
+
+    *wait = (struct run_wait){.fd = exporter_fd(exporter),
+                              .second_fd = sharing_fd(job->sharing),
+                              .deadline_ns = MIN(deadlines[0], deadlines[1])};
     return result;
 }
 
@@ -146,6 +177,9 @@ static int run_serve(struct invocation *invocation, struct error *err)
         result = open_exporter(&job, err);
     if (result == 0)
         result = run_feed(invocation, &job.feed, &hooks, NULL, err);
+    if (result == 0)
+        result = sharing_shut_down(job.sharing, err);
+    sharing_close(job.sharing);
     result = exporter_shut_down(job.exporter, result, err);
     systemd_hint_folders(result, err);
     exporter_close(job.exporter);
@@ -181,7 +215,7 @@ static const struct option_spec serve_options[] = {
     {"ledger-interval", 0, "TIME",
      "how often the ledger gets the living cgroups' counts so far; by default 10m, and 0 is never",
      OPTION_DURATION, OWN(ledger_interval_ns), .unit_ns = NS_PER_SECOND},
-    {"state", 0, "DIR", "keep the totals in DIR, so that they go on after a restart",
+    {"state", 0, "DIR", "keep a history in DIR, and the totals, so that they go on after a restart",
      OPTION_TEXT, OWN(state), .completes = COMPLETE_FILE},
     {"pin", 0, "DIR", "with --state: pin the hook in DIR, in a bpffs, so that it counts while serve is down",
      OPTION_TEXT, OWN(pin), .completes = COMPLETE_FILE},
@@ -190,6 +224,16 @@ static const struct option_spec serve_options[] = {
      .unit_ns = NS_PER_SECOND},
     {"unpin", 0, NULL, "stop for good: remove what is pinned in --pin's folder, and exit",
      OPTION_FLAG, .offset = OWN(unpin)},
+    {"history-interval", 0, "TIME",
+     "the history's resolution; by default 1s, and 0 keeps no history",
+     OPTION_DURATION, OWN(sharing.history_interval_ns), .unit_ns = NS_PER_SECOND, .needs = "state"},
+    {"history-age", 0, "TIME", "remove history that is older; by default 7d, and 0 is no limit",
+     OPTION_DURATION, OWN(sharing.history.keep_ns), .unit_ns = NS_PER_SECOND, .needs = "state"},
+    {"history-size", 0, "SIZE",
+     "remove the oldest history beyond this; by default 1G, and 0 is no limit",
+     OPTION_CUSTOM, OWN(sharing.history.keep_bytes), .parse = option_parse_size, .needs = "state"},
+    {"socket-group", 0, "GROUP", "let this group's members read the counters; by default its own",
+     OPTION_TEXT, .offset = OWN(sharing.socket_group)},
     {0},
 };
 /* clang-format on */
@@ -226,6 +270,8 @@ const struct command serve_command = {
         &(const struct serve_settings){
             .listen = LISTEN_DEFAULT,
             .max_series = 100000,
+            .sharing = {.history_interval_ns = NS_PER_SECOND,
+                        .history = {.keep_ns = 7 * 86400 * NS_PER_SECOND, .keep_bytes = 1 << 30}},
             .window_ns = 15 * NS_PER_SECOND,
             .linger_ns = 120 * NS_PER_SECOND,
             .pin_timeout_ns = 3600 * NS_PER_SECOND,

@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/run/run.h"
-#include "cli/top/top.h"
+#include "cli/top/replay.h"
 
 #define FIRST_INTERVAL_NS (250 * NS_PER_MS) /* so that there is soon something to see */
 
@@ -18,6 +18,8 @@ struct top_options {
     uint64_t interval_ns;
     const char *sort;
     bool flat;
+    const char *input;
+    struct range range;
 };
 
 struct top {
@@ -30,6 +32,7 @@ struct top {
     struct ui_state ui;
     struct interval_views filling;
     uint64_t deadline_ns;
+    struct replay replay; /* under -i */
 };
 
 static int begin_interval(struct top *top, struct error *err)
@@ -65,6 +68,22 @@ static int end_interval(struct top *top, struct error *err)
     return result < 0 ? result : begin_interval(top, err);
 }
 
+static int go_on_replaying(struct top *top, struct error *err)
+{
+    int result = 0;
+
+    if (clock_now_ns() >= replay_deadline(&top->replay)) {
+        result = replay_read(&top->replay, err);
+        if (result > 0)
+            result = ui_show(&top->ui, &top->filling, err);
+        if (result == 0)
+            result = begin_interval(top, err);
+    }
+    top->deadline_ns = replay_deadline(&top->replay);
+    replay_describe(&top->replay);
+    return result;
+}
+
 /* The interval under way is given up. */
 static int count_by(struct top *top, enum task_split split, struct error *err)
 {
@@ -76,6 +95,8 @@ static int count_by(struct top *top, enum task_split split, struct error *err)
     const int result = feed_attach(&top->feed, 0, err) ?: feed_enable(&top->feed, NULL, true, err);
 
     top->deadline_ns = clock_now_ns() + MIN(top->options->interval_ns, FIRST_INTERVAL_NS);
+    if (top->options->input)
+        replay_show_again(&top->replay);
     return result < 0 ? result : begin_interval(top, err);
 }
 
@@ -112,7 +133,9 @@ static int work(void *context, struct run_wait *wait, struct error *err)
 
     if (result == 0)
         result = follow_task_list(top, err);
-    if (result == 0 && clock_now_ns() >= top->deadline_ns)
+    if (result == 0 && top->options->input)
+        result = go_on_replaying(top, err);
+    else if (result == 0 && clock_now_ns() >= top->deadline_ns)
         result = end_interval(top, err);
     *wait = (struct run_wait){.fd = STDIN_FILENO, .deadline_ns = top->deadline_ns};
     return result != 0 ? result : ui_draw(&top->terminal, &top->ui, err);
@@ -168,7 +191,13 @@ static int prepare(struct top *top, const struct invocation *invocation, struct 
     options.all_cgroups = true;
     options.blames = true;
 
-    int result = feed_open(&top->feed, &options, err);
+    options.input = top->options->input;
+    top->replay = (struct replay){.feed = &top->feed, .ui = &top->ui, .range = top->options->range};
+    if (invocation_has(invocation, "interval-print"))
+        top->replay.step_ns = top->options->interval_ns;
+
+    int result = options.input ? replay_open(&top->replay, &options, err)
+                               : feed_open(&top->feed, &options, err);
 
     if (result == 0)
         result = begin_interval(top, err);
@@ -221,6 +250,34 @@ static const struct option_spec top_option_specs[] = {
         .kind = OPTION_FLAG,
         .offset = offsetof(struct top_options, flat),
     },
+    {
+        .name = "input",
+        .letter = 'i',
+        .argument = "FILE",
+        .help = "replay a recording, or a folder of history, instead of counting",
+        .kind = OPTION_TEXT,
+        .offset = offsetof(struct top_options, input),
+        .completes = COMPLETE_FILE,
+        .conflicts = "source socket bpf-counters hook budget max-rows name-buffer",
+    },
+    {
+        .name = "from",
+        .argument = "TIME",
+        .help = "replay from TIME, such as 03:00 or -10m",
+        .kind = OPTION_CUSTOM,
+        .offset = offsetof(struct top_options, range.from),
+        .parse = time_spec_parse,
+        .needs = "input",
+    },
+    {
+        .name = "to",
+        .argument = "TIME",
+        .help = "replay until TIME",
+        .kind = OPTION_CUSTOM,
+        .offset = offsetof(struct top_options, range.to),
+        .parse = time_spec_parse,
+        .needs = "input",
+    },
     {0},
 };
 
@@ -240,6 +297,8 @@ const struct command top_command = {
             {"Watch every cgroup that runs", "cgtally top"},
             {"Find the container that misses the cache most",
              "cgtally top --containers -M caches --sort cache_mpki"},
+            {"Step through last night in serve's history",
+             "cgtally top -i /var/lib/cgtally --from 03:00"},
             {"List what each cgroup does itself, twice a second",
              "cgtally top --self --flat -I 500"},
             {0},

@@ -99,7 +99,7 @@ static int store_number(const struct option_spec *option, uint32_t *field, const
     return result;
 }
 
-static int store_size(const struct option_spec *option, uint32_t *field, const char *text,
+static int parse_size(uint64_t *out, const char *text, uint64_t min, uint64_t max,
                       struct error *err)
 {
     const char *suffix;
@@ -108,11 +108,27 @@ static int store_size(const struct option_spec *option, uint32_t *field, const c
     if (!read_decimal(text, &value, &suffix) || factor_of(size_suffixes, suffix) == 0)
         return error_input(err, "'%s' is not a size, such as 4096, 256K or 8M", text);
     value *= (double)factor_of(size_suffixes, suffix);
-    if (value < (double)option->min || value > (double)highest_of(option))
-        return error_input(err, "'%s' is not from %" PRIu64 " to %" PRIu64 " bytes", text,
-                           option->min, highest_of(option));
-    *field = (uint32_t)value;
+    if (value < (double)min || value > (double)max)
+        return error_input(err, "'%s' is not from %" PRIu64 " to %" PRIu64 " bytes", text, min,
+                           max);
+    *out = (uint64_t)value;
     return 0;
+}
+
+int option_parse_size(void *field, const char *text, struct error *err)
+{
+    return parse_size(field, text, 0, UINT64_C(1) << 50, err);
+}
+
+static int store_size(const struct option_spec *option, uint32_t *field, const char *text,
+                      struct error *err)
+{
+    uint64_t bytes;
+    const int result = parse_size(&bytes, text, option->min, highest_of(option), err);
+
+    if (result == 0)
+        *field = (uint32_t)bytes;
+    return result;
 }
 
 static int store_percent(double *field, const char *text, struct error *err)

@@ -75,6 +75,9 @@ int option_parse_number(uint64_t *out, const char *text, uint64_t min, uint64_t 
                         struct error *err);
 int option_parse_duration(uint64_t *out_ns, const char *text, uint64_t unit_ns, struct error *err);
 
+/* For OPTION_CUSTOM: like OPTION_SIZE, into a uint64_t. */
+int option_parse_size(void *field, const char *text, struct error *err);
+
 /* The options that commands share, and the groups in which they take them. */
 
 #define DELAY_UNTIL_ENABLED UINT64_MAX /* -D -1 */
@@ -148,7 +151,7 @@ extern const struct option_group csv_options;
 extern const struct option_group format_options;
 /* -o, --append, --log-fd */
 extern const struct option_group destination_options;
-/* --source, --bpf-counters, --hook, --budget, --max-rows, --name-buffer */
+/* --source, --socket, --bpf-counters, --hook, --budget, --max-rows, --name-buffer */
 extern const struct option_group source_options;
 /* -d, --topdown, --filter, --all-user and more of perf stat's */
 extern const struct option_group perf_counting_options;

@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "api/socket.h"
 #include "base/clock.h"
 
 #define SESSION(field) offsetof(struct settings, session.field)
@@ -205,9 +206,13 @@ GROUP(destination_options, TITLE_OUTPUT,
      OPTION_NUMBER, OUTPUT(log_fd), .min = 1, .max = INT32_MAX});
 
 GROUP(source_options, "How to count",
-    {"source", 0, "SOURCE", "bpf, read (plain perf descriptors), or auto: bpf where it works",
+    {"source", 0, "SOURCE",
+     "daemon (a running serve), bpf, read (plain perf descriptors), or auto: the first that works",
      OPTION_CHOICE, SESSION(source),
-     .choices = (const char *const[]){"auto", "bpf", "read", NULL}},
+     .choices = (const char *const[]){"auto", "bpf", "read", "daemon", NULL}},
+    {"socket", 0, "PATH",
+     "where serve shares its counters, by default $CGTALLY_SOCKET or " SOCKET_DEFAULT "; '' for nowhere",
+     OPTION_TEXT, SESSION(socket), .completes = COMPLETE_FILE},
     {"bpf-counters", 0, NULL, "the same as --source bpf",
      OPTION_CUSTOM, SESSION(source), .parse = choose_bpf, .conflicts = "source"},
     {"hook", 0, "HOOK", "where BPF is attached: sched-switch, perf-event, or auto: the exact one",

@@ -183,13 +183,15 @@ static int wait_and_handle(struct loop *loop, struct error *err)
         SIGNALS,
         PROCESSES,
         CONTROL,
-        OWN
+        OWN,
+        SECOND
     };
     struct pollfd fds[] = {
         [SIGNALS] = {.fd = loop->signal_fd, .events = POLLIN},
         [PROCESSES] = {.fd = process_watch_fd(&loop->processes), .events = POLLIN},
         [CONTROL] = {.fd = loop->control.commands, .events = POLLIN},
         [OWN] = {.fd = loop->wait.fd, .events = POLLIN},
+        [SECOND] = {.fd = loop->wait.second_fd > 0 ? loop->wait.second_fd : -1, .events = POLLIN},
     };
     const uint64_t deadline_ns =
         MIN(MIN(loop->enable_at, loop->wait.deadline_ns), MIN(loop->interval_at, loop->stop_at));

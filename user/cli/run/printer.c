@@ -21,6 +21,7 @@ int printer_open(struct printer *printer, const struct invocation *invocation,
 
     view.remainder = !output->json && !output->separator;
     view.whole = output->sort != NULL;
+    view.origin_ns = options->origin_ns;
     *printer = (struct printer){0};
     if (output->metric_only && session->plan->metric_count == 0)
         return error_input(err, "--metric-only leaves nothing to show; choose metrics with -M");
@@ -42,6 +43,7 @@ int printer_open(struct printer *printer, const struct invocation *invocation,
     writer.reversed = output->reversed;
     writer.limit = output->limit;
     writer.intervals = options->intervals;
+    writer.dates = options->dates;
     writer.idle = session->options.idle;
     writer.subject = options->subject;
     return writer_new(&printer->writer, &writer, err);

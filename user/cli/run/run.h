@@ -14,6 +14,7 @@
 /* The next thing that a command waits for. */
 struct run_wait {
     int fd;               /* or -1 */
+    int second_fd;        /* only if it is above 0 */
     uint64_t deadline_ns; /* or TIME_NEVER */
     bool readable;        /* of the wait before: `fd` ended it */
     int signal;           /* of the wait before: SIGWINCH, SIGHUP or 0 */
@@ -49,6 +50,21 @@ int run_feed(struct invocation *invocation, struct feed *feed, const struct run_
 void run_subject(const struct invocation *invocation, const struct session *session,
                  struct buffer *out);
 
+/* The part of a file or a folder that --from and --to choose. Set the two specs and zero the rest.
+ */
+struct range {
+    struct time_spec from, to;
+    uint64_t from_ns, to_ns;    /* dates, as recording_is_before() takes them */
+    uint64_t first_ns, last_ns; /* of all that there is; the last is 0 unless it was needed */
+};
+
+/* Opens `options->input`, at the start of the range. Stopping at its end is up to the caller. */
+int range_open_feed(struct range *range, struct feed *feed, struct session_options *options,
+                    struct error *err);
+
+/* Says that the range is empty, and what there is instead. */
+int range_refuse_empty(const struct range *range, const struct feed *feed, struct error *err);
+
 /* From snapshots to printed results, as the output options ask: live counts and recorded ones. */
 
 /* A zeroed printer may be closed. */
@@ -62,6 +78,8 @@ struct printer {
 struct printer_options {
     int default_fd;
     bool intervals;
+    uint64_t origin_ns; /* as in struct view_options */
+    bool dates;
     const char *subject; /* as in struct writer_options */
 };
 

@@ -297,13 +297,13 @@ static int collect_cgroup(struct cgroup_files_source *files, struct followed_cgr
     followed->ran = false;
     for (size_t i = 0; i < files->counters.count; i++) {
         const struct file_counter *counter = &files->counters.items[i];
-        /* Whether or not it has a baseline, it has used no CPU time. */
-        struct file_value unchanged = files->now[i];
-        struct file_value *last = idle && counter->is_cpu_time ? &unchanged : &followed->last[i];
+        struct file_value *last = &followed->last[i];
 
         if (unread && !counter->is_cpu_time)
             last->state = FILE_UNREAD;
-        if (counter->is_cpu_time ? machine : unread || (counter->is_gauge && cgroup->died_ns))
+        context->snapshot->counters[counter->index].sparse = counter->is_cpu_time && span->ran;
+        if (counter->is_cpu_time ? machine || idle
+                                 : unread || (counter->is_gauge && cgroup->died_ns))
             continue;
         if (!readings)
             readings =

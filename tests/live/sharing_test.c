@@ -1,0 +1,276 @@
+/* Commands and the library on the counters of a running `serve`, against known counts. */
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "api/socket.h"
+#include "cgtally.h"
+#include "support/cgroups.h"
+#include "support/exporter.h"
+#include "support/scratch.h"
+#include "support/stat_run.h"
+
+#define SOCKET  "--socket", scratch_path("socket")
+#define OURS    "--for-each-cgroup", test_cgroup_pattern()
+#define SHARED  "--source", "daemon", SOCKET
+#define BRIEFLY "--timeout", "20", "-j"
+
+static void set_up(void)
+{
+    require_root();
+    test_cgroup_make("a");
+}
+
+TestSuite(sharing, .init = set_up);
+
+static void fault(const char *cgroup, const char *count)
+{
+    run_workload("join", test_cgroup_make(cgroup), "faults", count);
+}
+
+static double faults_of(struct json_rows rows, const char *cgroup)
+{
+    return json_count(rows, "faults", test_cgroup_path(cgroup));
+}
+
+static bool has_counters(const struct process *process)
+{
+    return run_shell("ls -l /proc/%d/fd | grep -E 'perf_event|bpf'", process->pid)->status == 0;
+}
+
+static int connect_raw(void)
+{
+    const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address;
+    struct error err;
+
+    cr_assert_eq(socket_address(&address, scratch_path("socket"), &err), 0);
+    cr_assert_eq(connect(fd, (struct sockaddr *)&address, sizeof(address)), 0);
+    return fd;
+}
+
+static void read_to_the_end(int fd)
+{
+    char bytes[4096];
+
+    while (read(fd, bytes, sizeof(bytes)) > 0)
+        continue;
+    close(fd);
+}
+
+Test(sharing, each_client_counts_from_its_own_start_to_its_own_end)
+{
+    const struct served served = serve_begin(SOCKET, "-e", "cs,page-faults", OURS);
+
+    fault("a", "7000");
+
+    struct stat_run *first = stat_begin(SOCKET, "-e", "faults", OURS);
+
+    fault("a", "1000");
+
+    struct stat_run *second = stat_begin(SOCKET, "-e", "faults", "--metric", "twice=2 * faults",
+                                         "-G", test_cgroup_path("a"));
+
+    cr_assert(has_counters(served.process) && !has_counters(first->process));
+    fault("a", "2000");
+    fault("brief", "500");
+    test_cgroup_remove("brief");
+    scrape(served);
+
+    const struct json_rows early = stat_end(first);
+
+    fault("a", "4000");
+    stat_send(second, "disable");
+    fault("a", "9000");
+    stat_send(second, "enable");
+    fault("a", "300");
+
+    const struct json_rows late = stat_end(second);
+
+    assert_between(faults_of(early, "a"), 3000, 3040);
+    assert_between(faults_of(early, "brief"), 500, 520);
+    assert_between(faults_of(late, "a"), 6300, 6360);
+    cr_assert_eq(json_number(json_row(late, "metric", "twice"), "value"), 2 * faults_of(late, "a"));
+    assert_between(page_total(scrape(served), "page-faults", test_cgroup_path("a")), 23300, 23420);
+    serve_end(served);
+    cr_assert_neq(access(scratch_path("socket"), F_OK), 0);
+}
+
+Test(sharing, a_client_may_select_what_serve_does_not)
+{
+    const struct served served = serve_begin(SOCKET, "--depth", "0");
+    struct stat_run *run = stat_begin(SHARED, "-e", "user_time,cpu-clock", OURS);
+
+    run_workload("join", test_cgroup_make("b"), "spin-user", "100");
+
+    const struct json_rows rows = stat_end(run);
+
+    assert_between(json_count(rows, "user_time", test_cgroup_path("b")), 60e6, 140e6);
+    cr_assert_eq(json_count(rows, "user_time", test_cgroup_path("a")), 0);
+    serve_end(served);
+}
+
+Test(sharing, whole_cpus_and_single_cpus_come_from_it_too)
+{
+    const struct served served = serve_begin(SOCKET, "-e", WORKLOAD_CALLS ",faults");
+    const char *file = scratch_path("all.rec");
+    struct stat_run *on_0 = stat_begin(SHARED, "-e", "faults", "-C", "0", OURS);
+
+    run_workload("pin", "0", "join", test_cgroup_make("a"), "faults", "1000");
+    if (sysconf(_SC_NPROCESSORS_ONLN) > 1)
+        run_workload("pin", "1", "join", test_cgroup_make("a"), "faults", "5000");
+    assert_between(faults_of(stat_end(on_0), "a"), 1000, 1020);
+
+    assert_status(run_cgtally("record", SHARED, "-a", "-e", "faults", "-o", file, "--", WORKLOAD,
+                              "faults", "30000"),
+                  0);
+
+    const struct json_rows rows =
+        json_rows_parse(assert_status(run_cgtally("report", "-i", file, "-j"), 0)->out);
+
+    cr_assert_geq(json_number(json_row(rows, "event", "faults"), "value"), 30000);
+    serve_end(served);
+}
+
+Test(sharing, its_group_needs_no_root_and_nobody_else_can_connect)
+{
+    struct served served = serve_begin(SOCKET, "-e", WORKLOAD_CALLS);
+
+    assert_contains(assert_status(run_as_nobody(CGTALLY, "stat", SHARED), 1)->err,
+                    "permission denied");
+    serve_end(served);
+    served = serve_begin(SOCKET, "--socket-group", textf("%d", NOBODY), "-e", WORKLOAD_CALLS);
+
+    /* Only root can look up a tracepoint, so this goes by the name that serve has for it. */
+    struct stat_run *run = stat_begin_with(
+        &(struct launch){.argv = ARGV(SOCKET, "-e", WORKLOAD_CALLS, OURS), .as_nobody = true});
+
+    run_workload("join", test_cgroup_make("a"), "calls", "1234");
+    assert_between(json_count(stat_end(run), WORKLOAD_CALLS, test_cgroup_path("a")), 1234, 1234);
+    assert_contains(assert_status(run_as_nobody(CGTALLY, "stat", SHARED, BRIEFLY), 0)->out,
+                    WORKLOAD_CALLS);
+    serve_end(served);
+}
+
+Test(sharing, auto_counts_by_itself_what_serve_lacks_or_only_estimates)
+{
+    struct served served = serve_begin(SOCKET, "-e", "cs");
+    struct stat_run *run = stat_begin(SOCKET, "-e", "cs,faults", OURS);
+
+    cr_assert(has_counters(run->process));
+    fault("a", "1000");
+    assert_between(faults_of(stat_end(run), "a"), 1000, 1020);
+    assert_contains(assert_status(run_cgtally("stat", SHARED, "-e", "faults"), 2)->err,
+                    "it does not count faults");
+    assert_contains(assert_status(run_cgtally("stat", SHARED, "--", "true"), 2)->err,
+                    "needs counters of its own");
+    serve_end(served);
+
+    served = serve_begin(SOCKET, "-e", "cs", "--budget", "1");
+    assert_contains(assert_status(run_cgtally("stat", SOCKET, "-v", "-e", "cs", BRIEFLY), 0)->err,
+                    "under a budget");
+    serve_end(served);
+    assert_contains(assert_status(run_cgtally("stat", SHARED), 1)->err, "cannot connect");
+}
+
+Test(sharing, when_serve_stops_auto_goes_on_alone)
+{
+    const struct served served = serve_begin(SOCKET, "-e", "faults");
+    struct stat_run *lenient = stat_begin(SOCKET, "-e", "faults", OURS);
+    struct stat_run *strict = stat_begin(SHARED, "-e", "faults", OURS);
+
+    fault("a", "1000");
+    serve_end(served);
+    assert_contains(assert_status(strict->process, 1)->err, "has stopped");
+    process_await(lenient->process, "counters of its own");
+    stat_send(lenient, "ping");
+    fault("a", "2000");
+    assert_between(faults_of(stat_end(lenient), "a"), 3000, 3040);
+}
+
+Test(sharing, a_stopped_or_malformed_client_harms_only_itself)
+{
+    const struct served served = serve_begin(SOCKET, "-e", "faults", OURS);
+    struct stat_run *stopped = stat_begin(SHARED, "-e", "faults", OURS);
+    struct stat_run *good = stat_begin(SHARED, "-e", "faults", OURS);
+    const int deaf = connect_raw(), malformed = connect_raw();
+    char requests[4096];
+
+    process_freeze(stopped->process);
+    memset(requests, SOCKET_REQUEST, sizeof(requests));
+    cr_assert_eq(write(deaf, requests, sizeof(requests)), (ssize_t)sizeof(requests));
+    cr_assert_eq(write(malformed, "GET /", 5), 5);
+    read_to_the_end(malformed);
+    close(connect_raw());
+    run_workload("join", test_cgroup_make(""), "jobs", test_cgroup_make("jobs"), "100", "50");
+    scrape(served);
+
+    const double faults = faults_of(stat_end(good), "jobs");
+
+    assert_between(faults, 5000, 5500);
+    kill(stopped->process->pid, SIGCONT);
+    cr_assert_eq(faults_of(stat_end(stopped), "jobs"), faults);
+    assert_contains(process_err(served.process), "it sent what is no request");
+    serve_end(served);
+    close(deaf);
+}
+
+Test(sharing, one_user_cannot_take_every_place)
+{
+    const struct served served =
+        serve_begin(SOCKET, "--socket-group", textf("%d", NOBODY), "-e", "faults", OURS);
+
+    for (int32_t i = 0; i < 32; i++)
+        connect_raw();
+    assert_contains(assert_status(run_cgtally("stat", SHARED), 1)->err, "too many clients");
+    assert_status(run_as_nobody(CGTALLY, "stat", SHARED, "-e", "faults", OURS, BRIEFLY), 0);
+    assert_contains(process_err(served.process), "32 of one user");
+    serve_end(served);
+}
+
+Test(sharing, it_replaces_only_a_socket_that_is_dead)
+{
+    const struct served first = serve_begin(SOCKET, "-e", "faults", OURS);
+    const char *file = scratch_write("precious", "text");
+    struct stat status;
+
+    cr_assert(stat(scratch_path("socket"), &status) == 0 && (status.st_mode & 0777) == 0660);
+    assert_contains(assert_status(run_cgtally("serve", "--listen", "127.0.0.1:0", SOCKET), 1)->err,
+                    "already in use");
+    assert_status(run_cgtally("serve", "--listen", "127.0.0.1:0", "--socket", file), 2);
+    cr_assert_str_eq(read_text(file), "text");
+    process_stop(first.process, SIGKILL);
+
+    const struct served second = serve_begin(SOCKET, "-e", "faults", OURS);
+
+    assert_status(run_cgtally("stat", SHARED, "-e", "faults", OURS, BRIEFLY), 0);
+    serve_end(second);
+}
+
+Test(sharing, the_library_uses_it)
+{
+    const struct served served = serve_begin(SOCKET, "-e", "faults", OURS);
+    const struct cgtally_options options = {
+        .size = sizeof(options), .events = "faults", .cgroups = test_cgroup_path("a")};
+    struct cgtally_snapshot snapshot = {.size = sizeof(snapshot)};
+    struct cgtally_value value = {.size = sizeof(value)};
+    struct cgtally_error error;
+    struct cgtally *tally;
+
+    setenv("CGTALLY_SOCKET", scratch_path("socket"), 1);
+    cr_assert_eq(cgtally_open(&tally, &options, &error), 0, "%s", error.message);
+    cr_assert(!has_counters(&(struct process){.pid = getpid()}));
+    for (int32_t round = 1; round <= 2; round++) {
+        fault("a", textf("%d", 1000 * round));
+        cr_assert_eq(cgtally_wait(tally, 10, &error), 0);
+        cr_assert_eq(cgtally_take(tally, &snapshot, &error), 1, "%s", error.message);
+        cr_assert_eq(cgtally_get_value(tally, 0, 0, &value), 0);
+        if (value.flags & CGTALLY_SHARED)
+            note_shared_slice();
+        assert_between(value.count, 1000 * round, 1000 * round + 20);
+    }
+    cgtally_close(tally);
+    serve_end(served);
+}
