@@ -4,11 +4,13 @@ BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
+SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 BASHDIR ?= $(PREFIX)/share/bash-completion/completions
 ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
 # No choice: the program looks here.
 INSTALLED_TABLES := $(PREFIX)/share/cgtally/tables
+SERVICE_CONFIG := $(SYSCONFDIR)/cgtally/serve.json
 
 INSTALLED_FILES = $(BINDIR)/cgtally $(INCLUDEDIR)/cgtally.h $(UNITDIR)/cgtally.service \
 	$(addprefix $(LIBDIR)/,$(notdir $(LIBRARY)) $(SONAME) libcgtally.so pkgconfig/libcgtally.pc) \
@@ -30,7 +32,10 @@ install: all manual
 	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
 		-e 's|@VERSION@|$(VERSION)|' user/api/libcgtally.pc.in | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/libcgtally.pc"
-	sed 's|/usr/bin/cgtally|$(BINDIR)/cgtally|' tools/deploy/cgtally.service | \
+	[ -e "$(DESTDIR)$(SERVICE_CONFIG)" ] || \
+		install -D -m 644 tools/deploy/service.json "$(DESTDIR)$(SERVICE_CONFIG)"
+	sed 's|/usr/bin/cgtally|$(BINDIR)/cgtally|; s|/etc/cgtally/serve.json|$(SERVICE_CONFIG)|' \
+		tools/deploy/cgtally.service | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/cgtally.service"
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(MAN_PAGES)
 	install -D -m 644 -t "$(DESTDIR)$(BASHDIR)" $(BUILD)/completion/cgtally
@@ -46,5 +51,9 @@ install-tables: tables
 
 uninstall:
 	rm -f $(INSTALLED_FILES:%="$(DESTDIR)%")
+	@# One that has been edited stays.
+	! cmp -s tools/deploy/service.json "$(DESTDIR)$(SERVICE_CONFIG)" || \
+		{ rm "$(DESTDIR)$(SERVICE_CONFIG)" && \
+		rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(dir $(SERVICE_CONFIG))"; }
 	rm -rf "$(DESTDIR)$(dir $(INSTALLED_TABLES))"
 	$(REFRESH_LOADER)

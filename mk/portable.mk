@@ -13,7 +13,7 @@ $(BPF_OBJECTS) $(call objects,$(SOURCES)): | $(BUILD)/checked
 .PHONY: portable
 portable: $(PORTABLE)
 
-$(PORTABLE): $(call objects,$(MAIN_SOURCE)) $(ARCHIVE)
+$(PORTABLE): $(call objects,$(MAIN_SOURCE) tools/package/arc4random.c) $(ARCHIVE)
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
 	@$(CC) $(ALL_LDFLAGS) -s -o $@ $^ -Wl,-Bstatic $(PORTABLE_LIBS) -Wl,-Bdynamic -lgnutls -lm
