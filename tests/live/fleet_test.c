@@ -170,6 +170,14 @@ Test(fleet, the_example_configuration_serves)
     serve_end(served);
 }
 
+Test(fleet, the_services_configuration_keeps_a_ledger)
+{
+    require_root();
+    serve_end(
+        serve_begin("--config", deploy_path("service.json"), "--ledger", scratch_path("ledger")));
+    assert_contains(read_text(scratch_path("ledger")), "\"shutdown\"");
+}
+
 Test(fleet, systemd_is_told_once_the_port_answers)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -198,7 +206,9 @@ Test(fleet, the_daemon_sets_arguments_serve)
 
     require_root();
     manifest = replaced(replaced(manifest, "$(NODE_IP)", "127.0.0.1"), ":9745", ":0");
-    manifest = replaced(manifest, "=/host", textf("=%s", scratch_folder()));
+    scratch_write("run/cgtally/made", "");
+    scratch_write("var/lib/cgtally/made", "");
+    manifest = replaced(manifest, "=/", textf("=%s/", scratch_folder()));
     for (const char *at = manifest; (at = strstr(at, " - --")); at++)
         arguments = argv_join(arguments, ARGV(textf("%.*s", (int)strcspn(at + 3, "\n"), at + 3)));
     cr_assert_not_null(arguments[0]);

@@ -1,5 +1,5 @@
-# One exporter on each node. Build the image from the Containerfile, and name your copy below.
-# The namespace must admit privileged pods, because of the capabilities and the host's folders.
+# Made from the chart by `make deploy-files`. Its values.yaml explains the settings.
+# Name your copy of the image below. The namespace has to admit privileged pods.
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -11,6 +11,10 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: cgtally
+  # The old pod has to let go of the port and the state before the new one takes them.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
   template:
     metadata:
       labels:
@@ -25,7 +29,7 @@ spec:
         - operator: Exists
       containers:
         - name: cgtally
-          image: cgtally:latest
+          image: "cgtally:latest"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -33,6 +37,9 @@ spec:
             - --containers
             - --hybrid-merge
             - --host-root=/host
+            - --socket=/run/cgtally/socket
+            - --state=/var/lib/cgtally
+            - --pin=/run/pins
           env:
             - name: NODE_IP
               valueFrom:
@@ -42,51 +49,85 @@ spec:
             - name: metrics
               containerPort: 9745
           livenessProbe:
-            httpGet:
-              path: /healthz
-              port: metrics
-            initialDelaySeconds: 10
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 5
             timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 10
+            failureThreshold: 3
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 10
+            failureThreshold: 60
           resources:
+            limits:
+              memory: 512Mi
             requests:
               cpu: 10m
               memory: 64Mi
-            limits:
-              # The BPF maps count too, and grow with the CPUs: see docs/performance.md.
-              memory: 512Mi
           securityContext:
-            allowPrivilegeEscalation: false
+            # Kubernetes demands it with SYS_ADMIN. cgtally sets no_new_privs itself.
+            allowPrivilegeEscalation: true
             readOnlyRootFilesystem: true
             seccompProfile:
               type: RuntimeDefault
+            seLinuxOptions:
+              type: spc_t
             capabilities:
               drop: [ALL]
-              # Where kernel.perf_event_paranoid is above 2, add SYS_ADMIN, and allow privilege
-              # escalation above, as Kubernetes then demands.
-              add: [PERFMON, BPF]
+              add: [PERFMON, BPF, SYS_ADMIN]
           volumeMounts:
-            - name: cgroup
-              mountPath: /sys/fs/cgroup
-              readOnly: true
-            - name: containerd
+            - {name: cgroup, mountPath: /sys/fs/cgroup, readOnly: true}
+            - {name: log-names, mountPath: /host/var/log/containers, readOnly: true}
+            - {name: socket, mountPath: /run/cgtally}
+            - {name: state, mountPath: /var/lib/cgtally}
+            # Not below /sys/fs, where the runtimes' AppArmor profiles forbid writing.
+            - {name: pins, mountPath: /run/pins}
+            - name: runtime-0
               mountPath: /host/run/containerd/io.containerd.runtime.v2.task
               readOnly: true
-              # Or this pod would keep other containers' file systems mounted.
-              mountPropagation: HostToContainer
-            - name: crio
+              recursiveReadOnly: IfPossible
+            - name: runtime-1
+              mountPath: /host/run/k3s/containerd/io.containerd.runtime.v2.task
+              readOnly: true
+              recursiveReadOnly: IfPossible
+            - name: runtime-2
+              mountPath: /host/run/k0s/containerd/io.containerd.runtime.v2.task
+              readOnly: true
+              recursiveReadOnly: IfPossible
+            - name: runtime-3
               mountPath: /host/run/containers/storage/overlay-containers
               readOnly: true
-              mountPropagation: HostToContainer
-            - name: logs
-              mountPath: /host/var/log
-              readOnly: true
+              recursiveReadOnly: IfPossible
       volumes:
         - name: cgroup
           hostPath: {path: /sys/fs/cgroup, type: Directory}
-        # Only the folders with names in them: the runtimes' sockets stay out of reach.
-        - name: containerd
-          hostPath: {path: /run/containerd/io.containerd.runtime.v2.task, type: DirectoryOrCreate}
-        - name: crio
-          hostPath: {path: /run/containers/storage/overlay-containers, type: DirectoryOrCreate}
-        - name: logs
-          hostPath: {path: /var/log, type: Directory}
+        # It holds only links, whose names are all that is read. The logs stay out of reach.
+        - name: log-names
+          hostPath: {path: /var/log/containers, type: DirectoryOrCreate}
+        - name: socket
+          emptyDir: {}
+        - name: state
+          hostPath: {path: /var/lib/cgtally, type: DirectoryOrCreate}
+        - name: pins
+          hostPath: {path: /sys/fs/bpf/cgtally, type: DirectoryOrCreate}
+        - name: runtime-0
+          hostPath:
+            path: /run/containerd/io.containerd.runtime.v2.task
+            type: DirectoryOrCreate
+        - name: runtime-1
+          hostPath:
+            path: /run/k3s/containerd/io.containerd.runtime.v2.task
+            type: DirectoryOrCreate
+        - name: runtime-2
+          hostPath:
+            path: /run/k0s/containerd/io.containerd.runtime.v2.task
+            type: DirectoryOrCreate
+        - name: runtime-3
+          hostPath:
+            path: /run/containers/storage/overlay-containers
+            type: DirectoryOrCreate

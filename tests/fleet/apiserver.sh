@@ -1,0 +1,55 @@
+#!/bin/bash
+# Usage: apiserver.sh
+# A real kube-apiserver on loopback takes the plain DaemonSet, and the chart through an install, an
+# upgrade and an uninstall. It runs in a network namespace of its own, so any port is free.
+[[ ${FLEET_UNSHARED:-} ]] || FLEET_UNSHARED=1 exec unshare --net "$0" "$@"
+# shellcheck source=tests/fleet/common.sh
+. tests/fleet/common.sh
+
+work=$(mktemp -d)
+servers=()
+trap '{ kill -9 "${servers[@]}"; wait; } 2>/dev/null; rm -rf "$work"' EXIT
+export HOME=$work KUBECONFIG=$work/kubeconfig
+ip link set lo up
+
+step "etcd and kube-apiserver"
+token=$(openssl rand -hex 16)
+echo "$token,admin,admin,system:masters" >"$work/tokens"
+openssl genrsa -out "$work/key" 2>/dev/null
+etcd --data-dir "$work/etcd" &>"$work/etcd.log" &
+servers+=($!)
+kube-apiserver --etcd-servers http://127.0.0.1:2379 --bind-address 127.0.0.1 \
+    --advertise-address 192.0.2.1 --cert-dir "$work" --token-auth-file "$work/tokens" \
+    --service-account-key-file "$work/key" --service-account-signing-key-file "$work/key" \
+    --service-account-issuer test --service-cluster-ip-range 10.0.0.0/24 --allow-privileged \
+    &>"$work/apiserver.log" &
+servers+=($!)
+{
+    kubectl config set-cluster test --server https://127.0.0.1:6443 \
+        --certificate-authority "$work/apiserver.crt"
+    kubectl config set-credentials test --token "$token"
+    kubectl config set-context test --cluster test --user test
+    kubectl config use-context test
+} >/dev/null
+await 300 kubectl get --raw /readyz
+
+step "the plain DaemonSet, over that of the last release"
+kubectl apply --validate=strict -f - <<<"$(git show "${RELEASE_COMMIT:?}:tools/deploy/daemonset.yaml")"
+kubectl apply --validate=strict --warnings-as-errors -f tools/deploy/daemonset.yaml
+
+step "the chart, with each value that changes a built-in kind"
+helm lint --strict --quiet tools/deploy/chart
+changed=(--set "dashboard.enabled=true,sysAdmin=false,ledger=true,webConfigSecret=web"
+    --set "stateDir=,pinDir=,seLinuxType=,priorityClassName=system-node-critical,port=9000"
+    --set-json 'containerLabels=["team","app.*"],extraArgs=["--window",30],podAnnotations={"a":"b"}'
+    --set-json 'imagePullSecrets=[{"name":"pull"}]' --set recursiveReadOnly=Enabled)
+helm template counts tools/deploy/chart "${changed[@]}" |
+    kubectl create --dry-run=server --validate=strict -f -
+helm install counts tools/deploy/chart >/dev/null
+helm upgrade counts tools/deploy/chart "${changed[@]}" >/dev/null
+expect "the last arguments" '["--window","30"]' "$(kubectl get daemonset counts-cgtally -o json |
+    jq -c '.spec.template.spec.containers[0].args[-2:]')"
+expect "the dashboard" "$(jq -c . tools/deploy/grafana-dashboard.json | cksum)" \
+    "$(kubectl get configmap counts-cgtally-dashboard -o json | jq -c '.data[] | fromjson' | cksum)"
+helm uninstall counts >/dev/null
+((failures == 0))
