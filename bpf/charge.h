@@ -162,6 +162,18 @@ static __always_inline uint64_t *find_entry(uint64_t buffer, const struct entry_
     return entry;
 }
 
+/* Where the open slice's owner may have an entry in the CPU's state. */
+static __always_inline uint64_t direct_mapped_index(const struct cpu_state *state, uint64_t buffer)
+{
+    _Static_assert(DIRECT_MAPPED_LIMIT == 1 << (64 - 58), "the product's highest bits are best");
+    /* Ids come in even steps, which multiplying by the golden ratio spreads out. */
+    uint64_t index = 2 * (state->owner_id * UINT64_C(0x9e3779b97f4a7c15) >> 58) + buffer;
+
+    /* The mask must come last, for older verifiers to see the bounds. */
+    barrier_var(index);
+    return index & (2 * config.direct_mapped - 1);
+}
+
 static __always_inline void count_new_element(uint64_t *count, uint32_t wake_at)
 {
     __sync_fetch_and_add(count, 1);
@@ -189,6 +201,17 @@ __noinline int32_t make_entry(void)
 
     /* With the parent's id, a cgroup whose name was lost still counts in the right place. */
     blank[ENTRY_PARENT_ID] = parent_id_of((const struct cgroup *)cpu.state->owner_address);
+    if (config.direct_mapped) {
+        const uint64_t index = direct_mapped_index(cpu.state, buffer);
+        uint64_t *id = &cpu.state->direct_mapped_ids[index];
+
+        if (*id == 0) {
+            *id = key.cgroup_id;
+            state_entry(cpu.state, STATE_DIRECT_MAPPED + index)[ENTRY_PARENT_ID] =
+                blank[ENTRY_PARENT_ID];
+            return 0;
+        }
+    }
     if (config.task_word) {
         blank[config.task_word] = bpf_ktime_get_ns();
         if (signals.entries[buffer] >= config.task_entries)
@@ -201,6 +224,23 @@ __noinline int32_t make_entry(void)
     return 0;
 }
 
+/* NULL if the cgroup that owns the open slice has no entry yet. */
+static __always_inline uint64_t *cgroups_entry(struct this_cpu cpu, uint64_t buffer)
+{
+    struct cpu_state *state = cpu.state;
+
+    if (config.direct_mapped) {
+        const uint64_t index = direct_mapped_index(state, buffer);
+
+        if (likely(state->direct_mapped_ids[index] == state->owner_id))
+            return state_entry(state, STATE_DIRECT_MAPPED + index);
+    }
+
+    const struct entry_key key = {state->owner_id, cpu.number};
+
+    return find_entry(buffer, full_key(state, &key));
+}
+
 /* The entry of the open slice's owner. */
 static __always_inline uint64_t *owners_entry(struct this_cpu cpu)
 {
@@ -209,18 +249,15 @@ static __always_inline uint64_t *owners_entry(struct this_cpu cpu)
 
     if (state->owner_id == TALLY_IDLE_ID)
         return state_entry(state, STATE_IDLE + buffer);
-
-    const struct entry_key key = {state->owner_id, cpu.number};
-
     if (config.task_word)
         make_task_key();
 
-    uint64_t *entry = find_entry(buffer, full_key(state, &key));
+    uint64_t *entry = cgroups_entry(cpu, buffer);
 
     if (likely(entry))
         return entry;
     make_entry();
-    entry = find_entry(buffer, full_key(state, &key));
+    entry = cgroups_entry(cpu, buffer);
     if (entry)
         return entry;
     state->statistics.overflow_slices++;

@@ -8,6 +8,7 @@
 
 enum {
     TALLY_NAME_SIZE = 256,
+    DIRECT_MAPPED_LIMIT = 64,
 };
 
 /*
@@ -37,6 +38,7 @@ struct tally_config {
     uint32_t task_word;     /* for when an entry was made, if entries are by task; else 0 */
     uint32_t task_entries;  /* the rest of a buffer is kept for cgroups' own entries */
     uint32_t entry_words;
+    uint32_t direct_mapped; /* entries for cgroups in each CPU's state: 0 or a power of two */
     uint32_t wake_at_entries, wake_at_traces;
     uint32_t arrival_mask;     /* from a pid to its element of `arrivals` */
     int32_t hierarchy_id;      /* 0 for cgroup2 */
@@ -110,6 +112,7 @@ struct cpu_state {
     struct cpu_statistics statistics;
     struct task_entry_key key;  /* of the slice that is being charged; see tasks.h */
     uint64_t quiet_owner_id[2]; /* of STATE_QUIET, by buffer */
+    uint64_t direct_mapped_ids[2 * DIRECT_MAPPED_LIMIT]; /* their owners; 0 if free */
     struct cpu_waits waits;
     uint64_t words[]; /* the entries of enum state_entry, `entry_words` each */
 };
@@ -124,7 +127,11 @@ enum state_entry {
     STATE_FAILED = STATE_OVERFLOW + 2, /* not 0 at the word of an event that could not be read */
     STATE_QUIET = STATE_FAILED + 2,    /* what a remote flush found; void if its ns are 0 */
     STATE_BASELINE = STATE_QUIET + 2,  /* and the values that it left off at */
-    STATE_ENTRIES = STATE_BASELINE + 2,
+    /*
+     * config.direct_mapped pairs. The first cgroup to ask for one has it until it is drained, which
+     * spares it the look-up in the hash map.
+     */
+    STATE_DIRECT_MAPPED = STATE_BASELINE + 2,
 };
 
 /* For the `control` program, which user space runs on a CPU. */

@@ -15,6 +15,7 @@ enum {
     DEFAULT_ENTRIES_AT_LEAST = 1 << 16,
     DEFAULT_ENTRIES_AT_MOST = 1 << 20,
     DEFAULT_NAME_BUFFER = 1 << 20,
+    DIRECT_MAPPED_WORDS = 2048, /* for each CPU and buffer */
 };
 
 /* The short cuts that one attempt at loading takes. */
@@ -171,6 +172,26 @@ static int open_switch_events(struct bpf_counters *counters, struct error *err)
     return result;
 }
 
+static uint32_t max_entries(const struct bpf_counters *counters)
+{
+    const uint32_t wanted = counters->context->options->max_rows;
+    const uint32_t usual = MAX(cpu_set_count(&counters->open) * DEFAULT_ENTRIES_PER_CPU,
+                               (uint32_t)DEFAULT_ENTRIES_AT_LEAST);
+
+    return wanted ? wanted : MIN(usual, (uint32_t)DEFAULT_ENTRIES_AT_MOST);
+}
+
+/* They come on top of --max-rows, and so are kept to a small part of it. */
+static uint32_t direct_mapped_entries(const struct bpf_counters *counters)
+{
+    uint32_t count = counters->config.task_word ? 0 : DIRECT_MAPPED_LIMIT;
+
+    while (count * counters->config.entry_words > DIRECT_MAPPED_WORDS ||
+           count * cpu_set_count(&counters->open) > max_entries(counters) / DIRECT_MAPPED_LIMIT)
+        count /= 2;
+    return count;
+}
+
 static int load_program(struct bpf_counters *counters, struct attempt attempt, struct error *err)
 {
     const struct source_context *context = counters->context;
@@ -179,9 +200,6 @@ static int load_program(struct bpf_counters *counters, struct attempt attempt, s
     const uint32_t here = (uint32_t)sched_getcpu();
     const uint32_t cpu =
         cpu_set_has(&counters->open, here) ? here : cpu_set_next(&counters->open, 0);
-
-    const uint32_t usual_entries = MAX(cpu_set_count(&counters->open) * DEFAULT_ENTRIES_PER_CPU,
-                                       (uint32_t)DEFAULT_ENTRIES_AT_LEAST);
 
     counters->config = (struct tally_config){
         .hierarchy_id = context->watch ? context->watch->mount.hierarchy_id : 0,
@@ -197,6 +215,7 @@ static int load_program(struct bpf_counters *counters, struct attempt attempt, s
     }
     if (options->task_split)
         counters->config.task_word = counters->config.entry_words++;
+    counters->config.direct_mapped = direct_mapped_entries(counters);
     counters->config.names_threads = options->task_split == TASK_SPLIT_THREAD;
     counters->config.flushes_remotely = options->hook != HOOK_PERF_EVENT && !options->task_split;
     generation_configure(options->resumption ? options->resumption->pins : NULL, &counters->config);
@@ -207,8 +226,7 @@ static int load_program(struct bpf_counters *counters, struct attempt attempt, s
         .config = counters->config,
         .hook = options->hook == HOOK_AUTO ? HOOK_SCHED_SWITCH : options->hook,
         .cpu_limit = counters->cpu_limit,
-        .max_entries = options->max_rows ? options->max_rows
-                                         : MIN(usual_entries, (uint32_t)DEFAULT_ENTRIES_AT_MOST),
+        .max_entries = max_entries(counters),
         .name_buffer_size =
             options->name_buffer_size ? options->name_buffer_size : DEFAULT_NAME_BUFFER,
         /* sched_switch on cgroup2 is always right, and the question takes a tenth of start-up. */

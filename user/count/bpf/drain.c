@@ -158,15 +158,46 @@ static int add_state_entry(const struct buffer_reader *reader, uint64_t owner, u
     return entry[ENTRY_NS] || entry[ENTRY_SHARED] ? add_entry(reader, owner, cpu, entry) : 0;
 }
 
+static void clear_state_entry(const struct bpf_counters *counters, uint32_t cpu, uint32_t entry)
+{
+    memset(program_state_entry(counters->program, cpu, entry), 0,
+           counters->config.entry_words * sizeof(uint64_t));
+}
+
 void bpf_clear_state_entries(const struct bpf_counters *counters, uint32_t buffer)
 {
-    static const enum state_entry kinds[] = {STATE_IDLE, STATE_OVERFLOW, STATE_QUIET};
-
     for (uint32_t cpu = 0; cpu < counters->cpu_limit; cpu++) {
-        for (size_t i = 0; i < LENGTH_OF(kinds); i++)
-            memset(program_state_entry(counters->program, cpu, kinds[i] + buffer), 0,
-                   counters->config.entry_words * sizeof(uint64_t));
+        struct cpu_state *state = program_cpu_state(counters->program, cpu);
+
+        clear_state_entry(counters, cpu, STATE_IDLE + buffer);
+        clear_state_entry(counters, cpu, STATE_OVERFLOW + buffer);
+        clear_state_entry(counters, cpu, STATE_QUIET + buffer);
+        for (uint32_t i = 0; i < counters->config.direct_mapped; i++) {
+            if (state->direct_mapped_ids[2 * i + buffer] == 0)
+                continue;
+            clear_state_entry(counters, cpu, STATE_DIRECT_MAPPED + 2 * i + buffer);
+            state->direct_mapped_ids[2 * i + buffer] = 0;
+        }
     }
+}
+
+static int add_direct_mapped_entries(const struct buffer_reader *reader, uint32_t cpu)
+{
+    const struct bpf_counters *counters = reader->counters;
+    const struct cpu_state *state = program_cpu_state(counters->program, cpu);
+    int result = 0;
+
+    for (uint32_t i = 0; i < counters->config.direct_mapped && result == 0; i++) {
+        const uint64_t id = state->direct_mapped_ids[2 * i + reader->buffer];
+        const uint64_t *entry = program_state_entry(counters->program, cpu,
+                                                    STATE_DIRECT_MAPPED + 2 * i + reader->buffer);
+
+        if (id)
+            result = add_entry(
+                reader, bpf_owner_of_entry(counters->context->watch, id, entry[ENTRY_PARENT_ID]),
+                cpu, entry);
+    }
+    return result;
 }
 
 static int add_quiet_entry(const struct buffer_reader *reader, uint32_t cpu)
@@ -271,6 +302,8 @@ int bpf_drain_buffer(struct bpf_counters *counters, uint32_t buffer, struct erro
         result = add_state_entry(&reader, OWNER_IDLE, cpu, STATE_IDLE);
         if (result == 0)
             result = add_state_entry(&reader, OWNER_OVERFLOW, cpu, STATE_OVERFLOW);
+        if (result == 0)
+            result = add_direct_mapped_entries(&reader, cpu);
         if (result == 0)
             result = add_quiet_entry(&reader, cpu);
         if (result == 0)

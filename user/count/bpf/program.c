@@ -57,8 +57,8 @@ int program_load(struct tally_program **out, const struct program_options *optio
                  struct error *err)
 {
     struct tally_program *program = calloc(1, sizeof(*program));
-    const size_t entries_size =
-        (size_t)STATE_ENTRIES * options->config.entry_words * sizeof(uint64_t);
+    const size_t entries = STATE_DIRECT_MAPPED + 2 * (size_t)options->config.direct_mapped;
+    const size_t entries_size = entries * options->config.entry_words * sizeof(uint64_t);
 
     if (!program)
         return error_no_memory(err);

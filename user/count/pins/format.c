@@ -23,10 +23,11 @@ static bool offsets_fit(const struct description *description, size_t signals_si
 
     for (uint32_t i = 0; i < description->entry_count; i++) {
         const struct described_entry *entry = &description->entries[i];
+        const uint64_t reach = (2 * (uint64_t)entry->more + 1) * sizeof(uint64_t);
 
         sound = sound && entry->buffer <= 1 &&
-                fits(entry->offset, description->entry_words * sizeof(uint64_t), size) &&
-                fits(entry->owner_id_offset, sizeof(uint64_t), size);
+                fits(entry->offset, description->entry_words * reach, size) &&
+                fits(entry->owner_id_offset, reach, size);
     }
     for (uint32_t i = 0; i < description->counter_count; i++) {
         const struct described_counter *counter = &description->counters[i];

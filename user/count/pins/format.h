@@ -33,8 +33,10 @@ _Static_assert(sizeof(struct entry_key) == 12 && offsetof(struct cgroup_event, n
 
 /* An entry that lies in each CPU's state. Offsets are in bytes. */
 struct described_entry {
-    uint32_t offset, buffer;
-    uint64_t owner;           /* OWNER_IDLE or OWNER_OVERFLOW, or 0 if the state says: */
+    uint32_t offset;
+    uint16_t buffer;
+    uint16_t more;  /* entries like it follow, each two entries on, with its id two words on */
+    uint64_t owner; /* OWNER_IDLE or OWNER_OVERFLOW, or 0 if the state says: */
     uint64_t owner_id_offset; /* of a cgroup's id or TALLY_IDLE_ID */
 };
 

@@ -56,14 +56,14 @@ static void describe_counters(struct description *description, const struct bpf_
 }
 
 static void describe_entry(struct description *description, const struct tally_program *program,
-                           enum state_entry kind, uint64_t owner)
+                           enum state_entry kind, struct described_entry first)
 {
-    for (uint32_t buffer = 0; buffer < 2; buffer++) {
+    for (uint16_t buffer = 0; buffer < 2; buffer++) {
         const char *entry = (const char *)program_state_entry(program, 0, kind + buffer);
 
         description->entries[description->entry_count++] = (struct described_entry){
-            (uint32_t)(entry - program->states), buffer, owner,
-            offsetof(struct cpu_state, quiet_owner_id) + buffer * sizeof(uint64_t)};
+            (uint32_t)(entry - program->states), buffer, first.more, first.owner,
+            first.owner_id_offset + buffer * sizeof(uint64_t)};
     }
 }
 
@@ -85,9 +85,17 @@ static void describe(struct description *description, const struct bpf_counters 
             (uint32_t)(signals + offsetof(struct tally_signals, lost_cgroup_events)),
         .expired_offset = (uint32_t)(signals + offsetof(struct tally_signals, expired_ns)),
     };
-    describe_entry(description, program, STATE_IDLE, OWNER_IDLE);
-    describe_entry(description, program, STATE_OVERFLOW, OWNER_OVERFLOW);
-    describe_entry(description, program, STATE_QUIET, 0);
+    describe_entry(description, program, STATE_IDLE, (struct described_entry){.owner = OWNER_IDLE});
+    describe_entry(description, program, STATE_OVERFLOW,
+                   (struct described_entry){.owner = OWNER_OVERFLOW});
+    describe_entry(
+        description, program, STATE_QUIET,
+        (struct described_entry){.owner_id_offset = offsetof(struct cpu_state, quiet_owner_id)});
+    if (counters->config.direct_mapped)
+        describe_entry(description, program, STATE_DIRECT_MAPPED,
+                       (struct described_entry){
+                           .more = (uint16_t)(counters->config.direct_mapped - 1),
+                           .owner_id_offset = offsetof(struct cpu_state, direct_mapped_ids)});
     describe_counters(description, counters);
 }
 

@@ -295,13 +295,19 @@ static int add_state_entries(const struct cell_reader *reader, const char *state
 
     for (uint32_t i = 0; i < description->entry_count && result == 0; i++) {
         const struct described_entry *described = &description->entries[i];
-        const uint64_t *entry = (const uint64_t *)(state + described->offset);
-        const uint64_t id =
-            described->owner ? described->owner : load_word(state, described->owner_id_offset);
 
-        if (described->buffer == buffer && entry[ENTRY_NS])
-            result = add_entry(
-                reader, (struct entry_key){id == TALLY_IDLE_ID ? OWNER_IDLE : id, cpu}, entry);
+        for (size_t n = 0; described->buffer == buffer && n <= described->more && result == 0;
+             n++) {
+            const uint64_t *entry =
+                (const uint64_t *)(state + described->offset) + 2 * n * description->entry_words;
+            const uint64_t id = described->owner ? described->owner
+                                                 : load_word(state + 2 * n * sizeof(uint64_t),
+                                                             described->owner_id_offset);
+
+            if (entry[ENTRY_NS] || entry[ENTRY_SHARED])
+                result = add_entry(
+                    reader, (struct entry_key){id == TALLY_IDLE_ID ? OWNER_IDLE : id, cpu}, entry);
+        }
     }
     if (result == 0 && ((const uint32_t *)(state + description->shared_offset))[buffer] &&
         !add_cell(reader, OWNER_HOST, 0, cpu, true))
