@@ -23,6 +23,7 @@ packages_of() {
     # The rest are for `.ci/run` and `make bench`, on Debian 12.
     lint) echo clang-format clang-tidy shellcheck libclang-rt-dev systemd yamllint ;;
     peer) echo xz-utils flex bison python3 llvm libelf-dev libtraceevent-dev ;;
+    bench) echo libbpf-tools redis-server redis-tools ;;
     guest) echo qemu-system-x86 qemu-system-arm cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
     package) echo python3 dpkg-dev debhelper fakeroot lintian ;;
     # For `make test-release`.
