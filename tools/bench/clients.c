@@ -18,26 +18,26 @@ static struct estimate measure(struct bench *bench, struct running_ring ring, co
     const char *const *start =
         ARGV(bench->cgtally, "stat", "--source", source, "--socket", socket, "-I", "1s");
     double *added_ns = allocate(bench, rounds, sizeof(*added_ns));
-    struct ring_times before = ring_sample(ring, SAMPLE_NS);
 
     for (uint32_t round = 0; round < rounds; round++) {
         struct tool tools[CLIENTS];
+        batches with = {0}, without = {0};
+        double yardstick;
 
+        ring_sample(ring, SAMPLE_NS, &without);
         for (size_t i = 0; i < CLIENTS; i++)
             tools[i] = tool_start_counting(bench, start, EVENTS, cgroup_pattern(bench, "shared"));
-
-        const struct ring_times with = ring_sample(ring, SAMPLE_NS);
-
+        ring_sample(ring, 2 * SAMPLE_NS, &with);
         for (size_t i = 0; i < CLIENTS; i++)
             tool_finish(&tools[i]);
         if (tool_count(bench, &tools[CLIENTS - 1], "cs", "/a") < 2)
             fail("a client did not count the switches");
+        ring_sample(ring, SAMPLE_NS, &without);
 
-        const struct ring_times after = ring_sample(ring, SAMPLE_NS);
+        const double added = undisturbed_cost(bench, &with, &yardstick) -
+                             undisturbed_cost(bench, &without, &yardstick);
 
-        added_ns[round] =
-            (with.median_ratio - (before.median_ratio + after.median_ratio) / 2) * after.calls_ns;
-        before = after;
+        added_ns[round] = added * yardstick;
     }
     return estimate_of(added_ns, rounds);
 }

@@ -172,8 +172,7 @@ static int compare_speeds(const void *a, const void *b)
     return (slower > 0) - (slower < 0);
 }
 
-/* The median cost of the fastest batches, in yardsticks. It frees them. */
-static double undisturbed_cost(struct bench *bench, batches *all, double *yardstick)
+double undisturbed_cost(struct bench *bench, batches *all, double *yardstick)
 {
     const size_t count = all->count / FASTEST_ONE_IN + 1;
     double *costs = allocate(bench, count, sizeof(*costs));
@@ -222,8 +221,8 @@ void comparison_run_round(struct bench *bench, struct comparison *comparison,
     keep_figures(&round, comparison);
 }
 
-/* A mean without a fifth at either end, with Tukey and McLaughlin's standard error. */
-static struct estimate estimate_of(double *figures, uint32_t count)
+/* The standard error is Tukey and McLaughlin's. */
+struct estimate estimate_of(double *figures, uint32_t count)
 {
     const uint32_t cut = count / 5, kept = count - 2 * cut;
     double kept_sum = 0, sum = 0, squares = 0;
