@@ -288,17 +288,14 @@ static const char *random_text(void)
     return grouped ? textf("{%s}:%s", event, ONE_OF("u", "k", "H", "I")) : event;
 }
 
-static void compare_generated(const char *perf)
+/* Before 6.13, perf leaves guests out by default. */
+static void compare_generated(const char *perf, bool counts_guests)
 {
     static const char *const machines[] = {"skylake", "sapphire-rapids", "zen4", "neoverse",
                                            "alder-lake"};
 
     require_root();
     require(run_shell("%s --version", perf)->status == 0, "%s does not run", perf);
-
-    /* Older releases leave guests out by default. */
-    const bool counts_guests =
-        strverscmp(run_program(perf, "--version")->out, "perf version 6.13") >= 0;
 
     for (size_t m = 0; m < LENGTH_OF(machines); m++) {
         event_fixture_open(&fixture, machines[m], NULL);
@@ -310,13 +307,13 @@ static void compare_generated(const char *perf)
 
 Test(event_perf, generated_texts_encode_as_in_the_distributions_perf)
 {
-    compare_generated("perf");
+    compare_generated("perf", false);
 }
 
 Test(event_perf, generated_texts_encode_as_in_the_peer)
 {
     seed[0] = 4;
-    compare_generated(peer_perf());
+    compare_generated(peer_perf(), peer_is_newest());
 }
 
 /* Whatever of these perf takes, we take, and encode alike. */

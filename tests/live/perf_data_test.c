@@ -109,7 +109,7 @@ Test(perf_data, the_default_events_and_the_tool_events_of_the_peer_are_read)
 
     cr_assert_eq(reported("page-faults"), sum_printed(printed, "page-faults"), "%s", printed);
     /* perf 6.12 crashes on the next line. */
-    if (strstr(run_program(peer_perf(), "--version")->out, " 6.12"))
+    if (!peer_is_newest())
         return;
     printed = record_with_peer("-a -I 50 -e duration_time,user_time,cs,system_time");
     cr_assert_eq(reported("user_time"), sum_printed(printed, "user_time"), "%s", printed);

@@ -1,6 +1,7 @@
 #include "support/peer.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "support/harness.h"
@@ -12,4 +13,9 @@ const char *peer_perf(void)
 
     require(access(perf, X_OK) == 0, "there is no %s: run make peer", perf);
     return perf;
+}
+
+bool peer_is_newest(void)
+{
+    return strcmp(basename(keep(realpath(peer_perf(), NULL))), "perf-7.3") == 0;
 }
