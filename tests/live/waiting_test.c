@@ -2,6 +2,7 @@
  * Waiting and blame against the scheduler's own statistics. Whatever else runs on the machine is
  * outside the selection, so it shows as (other), and shares are taken of the rest.
  */
+#include <math.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -216,28 +217,35 @@ Test(blame_live, a_wait_across_thousands_of_switches_is_traced)
 /* Tasks with a tenth of a CPU between them, beside a neighbour that takes all that they leave. */
 static void assert_quota_is_blamed(uint32_t count)
 {
-    const char *limited = limit_cpu("victim", 10);
-
+    const char *limited = make_cpu_cgroup("victim");
     struct stat_run *blame = prepare_blame();
+    const struct process *tasks[3];
 
     start_hog("busy", 0, 19);
     for (uint32_t i = 0; i < count; i++)
-        start_pinned("victim", 0, 0, "join", limited, "repeat", "0", "spin-user", "100");
-    cr_assert(eventually(60, throttled_ns(limited) > 2e8));
+        tasks[i] = start_pinned("victim", 0, 0, "join", limited, "say", "limited", "repeat", "0",
+                                "spin-user", "100");
+    for (uint32_t i = 0; i < count; i++)
+        process_await(tasks[i], "limited");
+
+    /* Every throttle lies within the counting, and is followed by each task's arrival. */
     stat_send(blame, "enable");
+    set_cpu_quota(limited, 10);
+    cr_assert(eventually(60, throttled_ns(limited) > 2e9));
+    set_cpu_quota(limited, 0);
+    for (uint32_t i = 0; i < count; i++)
+        process_freeze(tasks[i]);
 
-    const double before = throttled_ns(limited);
-
-    cr_assert(eventually(60, throttled_ns(limited) > before + 2e9));
-    stat_send(blame, "disable");
-
-    const double throttled = throttled_ns(limited) - before;
     const struct json_rows rows = stat_end(blame);
-    const double of_the_kernels = blamed_on(rows, "victim", "(throttled)") / (count * throttled);
+    const double throttled = blamed_on(rows, "victim", "(throttled)");
+    const double of_the_kernels = throttled / (count * throttled_ns(limited));
 
     cr_log_info("(throttled) is %.3f of cpu.stat's, for each task", of_the_kernels);
-    assert_between(of_the_kernels, 0.8, 1.15);
-    assert_share(rows, "victim", "(throttled)", 0.75, 1);
+    assert_between(of_the_kernels, 0.9, 1.05);
+    assert_between(throttled,
+                   0.9 * (blamed_in_all(rows, "victim") - blamed_on(rows, "victim", "(self)") -
+                          blamed_on(rows, "victim", "(other)")),
+                   INFINITY);
     assert_share(rows, "victim", "busy", 0, 0.1);
 }
 

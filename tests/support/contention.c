@@ -103,22 +103,30 @@ static void set_file(const char *directory, const char *file, const char *text)
     require(shell->status == 0, "needs the cpu controller with quotas: %s", shell->err);
 }
 
-const char *limit_cpu(const char *name, uint32_t quota_ms)
+const char *make_cpu_cgroup(const char *name)
 {
     const char *directory = test_cgroup_make(name);
 
     if (!v1_cpu_mount()) {
         set_file(test_cgroup_directory(""), "cgroup.subtree_control", "+cpu");
-        set_file(directory, "cpu.max", textf("%u000 100000", quota_ms));
         set_file(directory, "cpu.weight", "10000");
         return directory;
     }
     directory = textf("%s%s-%s", v1_cpu_mount(), test_cgroup_path(""), name);
     require(mkdir(directory, 0755) == 0, "cannot make %s", directory);
     undo_at_end(remove_v1_cgroup, directory);
-    set_file(directory, "cpu.cfs_quota_us", textf("%u000", quota_ms));
     set_file(directory, "cpu.shares", "100000");
     return directory;
+}
+
+void set_cpu_quota(const char *directory, uint32_t quota_ms)
+{
+    const char *quota = textf("%u000", quota_ms);
+
+    if (v1_cpu_mount())
+        set_file(directory, "cpu.cfs_quota_us", quota_ms ? quota : "-1");
+    else
+        set_file(directory, "cpu.max", quota_ms ? quota : "max");
 }
 
 double throttled_ns(const char *directory)

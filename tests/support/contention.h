@@ -23,11 +23,14 @@ struct scheduling scheduling_of(const struct process *process);
 void pin_process(const struct process *process, uint32_t cpu);
 
 /*
- * Gives the test's cgroup `name` a quota in each 100 ms, in whichever hierarchy has the cpu
- * controller, and returns its directory there. It gets such a weight that little but the quota
- * holds it back. Call it before the cgroup has processes.
+ * The directory that can limit the test's cgroup `name`, in whichever hierarchy has the cpu
+ * controller. It gets such a weight that little but a quota holds it back. Call it before the
+ * cgroup has processes.
  */
-const char *limit_cpu(const char *name, uint32_t quota_ms);
+const char *make_cpu_cgroup(const char *name);
+
+/* So many ms in each 100; 0 for no limit. */
+void set_cpu_quota(const char *directory, uint32_t quota_ms);
 
 /* The time for which the kernel says that this directory's cgroup was throttled. */
 double throttled_ns(const char *directory);
