@@ -109,3 +109,23 @@ Test(waiting_series, they_go_on_from_the_pins_after_a_kill)
     accounts_set_up();
     assert_series_outlast_a_kill(ARGV("--state", STATE, "--pin", PINS));
 }
+
+static double blamed_on_hog(const struct process *blame)
+{
+    return blame->status == 0 ? blamed_on(json_rows_parse(blame->out), "victim", "hog") : 0;
+}
+
+Test(waiting_series, blame_reads_the_daemons_socket_and_its_history)
+{
+    const char *socket = scratch_path("socket");
+    const struct served served =
+        serve_begin("--socket", socket, "--state", STATE, "--history-interval", "100ms");
+
+    start_hog("victim", 0, 0);
+    start_hog("hog", 0, 0);
+    cr_assert_gt(blamed_on_hog(assert_status(
+                     run_cgtally("blame", "-j", "--source", "daemon", "--socket", socket), 0)),
+                 0);
+    serve_end(served);
+    cr_assert_gt(blamed_on_hog(assert_status(run_cgtally("blame", "-j", "-i", STATE), 0)), 0);
+}

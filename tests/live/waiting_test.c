@@ -173,30 +173,53 @@ static const char *light_pause_ms(void)
 Test(waiting, the_hog_is_blamed_and_not_whoever_ran_last)
 {
     struct stat_run *blame = prepare_blame();
+    const struct process *light =
+        start_pinned("light", 0, -15, "repeat", "0", "pause", light_pause_ms());
 
-    start_pinned("light", 0, -15, "repeat", "0", "pause", light_pause_ms());
     start_hog("hog", 0, -15);
     start_pinned("victim", 0, -15, "repeat", "0", "spin-user", "20", "sleeps", "1");
 
+    const double before = scheduling_of(light).ran_ns;
     const struct json_rows rows = count_for(blame, 1500);
+    /* An emulated CPU that stalls makes it hold the CPU for more than its fiftieth. */
+    const double excess = fmax(0, scheduling_of(light).ran_ns - before - 1.5e9 / 50);
+    const double share = blamed_on(rows, "victim", "hog") /
+                         (blamed_in_all(rows, "victim") - blamed_on(rows, "victim", "(other)") -
+                          fmin(excess, blamed_on(rows, "victim", "light")));
 
-    assert_share(rows, "victim", "hog", 0.9, 1);
+    cr_log_info("the hog has %.3f, without %.0f ms in which light really ran", share, excess / 1e6);
+    cr_assert_geq(share, 0.9, "%s", rows.text);
 }
 
 /* These nice values have weights of 9,548 and 3,121. */
 Test(waiting, two_hogs_are_blamed_as_they_share_the_cpu)
 {
     struct stat_run *blame = prepare_blame();
+    const struct process *hogs[] = {start_hog("big", 0, -10), start_hog("small", 0, -5)};
+    const struct process *victim = start_hog("victim", 0, -10);
+    double ran[2];
 
-    start_hog("big", 0, -10);
-    start_hog("small", 0, -5);
-    start_hog("victim", 0, -10);
+    for (size_t i = 0; i < 2; i++) {
+        process_freeze(hogs[i]);
+        ran[i] = -scheduling_of(hogs[i]).ran_ns;
+    }
+    stat_send(blame, "enable");
+    for (size_t i = 0; i < 2; i++)
+        kill(hogs[i]->pid, SIGCONT);
+    cr_assert(eventually(60, ran[1] + scheduling_of(hogs[1]).ran_ns > 2.5e8));
+    for (size_t i = 0; i < 2; i++)
+        kill(hogs[i]->pid, SIGSTOP);
+    for (size_t i = 0; i < 2; i++) {
+        process_freeze(hogs[i]);
+        ran[i] += scheduling_of(hogs[i]).ran_ns;
+    }
+    process_freeze(victim);
 
-    const struct json_rows rows = count_for(blame, 2000);
+    const struct json_rows rows = stat_end(blame);
     const double ratio = blamed_on(rows, "victim", "big") / blamed_on(rows, "victim", "small");
 
-    cr_log_info("the ratio is %.3f", ratio);
-    assert_between(ratio, 2.7, 3.4);
+    cr_log_info("they are blamed at %.3f to 1, and ran at %.3f to 1", ratio, ran[0] / ran[1]);
+    assert_between(ratio, 0.95 * ran[0] / ran[1], 1.05 * ran[0] / ran[1]);
 }
 
 /* Each of the victim's waits spans far more slices than the exact ring holds. */
