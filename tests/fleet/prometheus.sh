@@ -196,6 +196,9 @@ hook=$(query 'increase(cgtally_overhead_seconds_total{instance="a"}[5m])')
 before=$(query 'min_over_time(cgtally_cpu_seconds_total{instance="a"}[5m])')
 used=$(awk '{ sum += $1 } END { print sum / 1e9 }' /proc/"${servers[0]}"/task/*/schedstat)
 expect_near "the cost" 15 "$(per_second "$hook + $used - $before")" "$cost"
+# tests/live/fleet_test.c runs the queries about waiting, and waiting_series_test.c checks their series.
+jq -r '.panels[] | select(.targets[0].expr | contains("container_perf_wait_")) | .title' \
+    tools/deploy/grafana-dashboard.json >>"$work/panels"
 expect "panels that were not checked" "" "$(jq -r '.panels[].title' \
     tools/deploy/grafana-dashboard.json | grep -vxFf "$work/panels")"
 ((failures == 0))

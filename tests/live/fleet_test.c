@@ -41,7 +41,7 @@ static struct served start_host(const char *name, const char *id)
     scratch_write(textf("var/lib/docker/containers/%s/config.v2.json", id),
                   textf("{\"Name\":\"/%s\",\"Config\":{\"Image\":\"shop\"}}", name));
     test_cgroup_make(textf("%s/docker/%s/worker", name, id));
-    return serve_begin(EVENTS, "-M", "cpus_used", "--for-each-cgroup",
+    return serve_begin(EVENTS, "-M", "cpus_used,tasks_waiting", "--for-each-cgroup",
                        textf("%s.*", test_cgroup_path(name) + 1));
 }
 
@@ -88,7 +88,7 @@ static double query(const char *expression)
     return json_object_get_double(value);
 }
 
-/* Each query has an answer, but for those that need a PMU. */
+/* Each query has an answer, but for those that need a PMU or a neighbour. */
 static void run_dashboard(void)
 {
     struct json_object *dashboard = json_object_from_file(deploy_path("grafana-dashboard.json"));
@@ -102,7 +102,9 @@ static void run_dashboard(void)
             const char *text = replaced(json_object_get_string(expression), "$by", "image");
 
             text = replaced(replaced(text, "$instance", ".+"), "$__rate_interval", "1m");
-            cr_assert(!isnan(query(text)) || strstr(text, "instructions"), "%s", text);
+            cr_assert(!isnan(query(text)) || strstr(text, "instructions") ||
+                          strstr(text, "culprit"),
+                      "%s", text);
         }
     }
     cr_assert_geq(panel, 8);

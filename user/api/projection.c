@@ -158,6 +158,9 @@ static struct counter_state project_state(const struct projection *projection,
             .split = SPLIT_EVERYWHERE,
             .value = counter_is_wall_clock(counter) ? whole->active_ns : counter->constant,
         };
+    /* The histogram of waits is of all CPUs. */
+    if (projection->cpus && counter_key_wait_quantile(&counter->key) > 0)
+        state.status = COUNTER_LACKING;
     if (projection->disabled[index] && state.status == COUNTER_COUNTED) {
         state.status = COUNTER_DISABLED;
         state.value = 0;
