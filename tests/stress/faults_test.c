@@ -68,13 +68,14 @@ static struct process *run_injected(const struct subject *subject)
 
 /*
  * Library functions that crash or leak by themselves when an allocation fails inside them: json-c
- * 0.16's parser and growing objects, and glibc's locales and regular expressions. They are counted,
- * and not held against cgtally.
+ * 0.16's parser and growing objects, glibc's locales and regular expressions, and the leak
+ * checker's own start of a thread. They are counted, and not held against cgtally.
  */
 static bool is_a_librarys_fault(const struct process *run, const struct injection *injection)
 {
     static const char *const functions[] = {
         "(json_tokener_parse_ex)", "(lh_table_resize)", "(setlocale)", "(newlocale)", "(regcomp)",
+        "(pthread_getattr_np)",
     };
 
     for (size_t i = 0; i < LENGTH_OF(functions); i++)

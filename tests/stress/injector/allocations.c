@@ -119,8 +119,14 @@ EXPORTED void *reallocarray(void *ptr, size_t nmemb, size_t size)
 void inject_into_allocations(struct injection *shared)
 {
     void *frame;
+    void (*pause_checker)(void) = dlsym(RTLD_DEFAULT, "__lsan_disable");
+    void (*resume_checker)(void) = dlsym(RTLD_DEFAULT, "__lsan_enable");
 
-    backtrace(&frame, 1); /* the first call loads the unwinder */
+    /* The first call loads the unwinder. Behind us, the checker cannot tell that it is the
+     * loader's. */
+    pause_checker();
+    backtrace(&frame, 1);
+    resume_checker();
     program = getpid();
     injection = shared;
 }
