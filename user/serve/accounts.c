@@ -116,7 +116,8 @@ static int save_last_state(struct accounts *accounts, struct error *err)
     /* With pins the next run has all that is missing. Without, the lines matter more. */
     if (accounts->outbox && !pins_hold(accounts->pins))
         accounts->outbox->cleared = OUTBOX_ALL;
-    return error_system(err, -result, "cannot save the state in %s", accounts->folder->path);
+    saver_explain(accounts, result, err);
+    return result;
 }
 
 static int write_last_lines(struct accounts *accounts, struct error *err)

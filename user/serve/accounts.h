@@ -83,3 +83,6 @@ void saver_begin(struct accounts *accounts, bool stopped);
 
 /* Takes the result of a save that ends by the deadline. Returns it, or -ETIMEDOUT. */
 int saver_finish(struct accounts *accounts, uint64_t deadline_ns);
+
+/* Puts a failed result into words. */
+void saver_explain(const struct accounts *accounts, int result, struct error *err);

@@ -186,7 +186,8 @@ static int await_batch(struct outbox *outbox, struct error *err)
 {
     if (!outbox->job.running || job_finish(&outbox->job, clock_now_ns() + PATIENCE_NS))
         return 0;
-    return error_system(err, ETIMEDOUT, "cannot write %s", outbox->batch.file.path);
+    error_set(err, ERROR_SYSTEM, 0, "cannot write %s: the write hangs", outbox->batch.file.path);
+    return -ETIMEDOUT;
 }
 
 int outbox_drain(struct outbox *outbox, struct error *err)

@@ -41,11 +41,19 @@ uint64_t saver_deadline(const struct accounts *accounts)
     return is_needed_now(accounts) ? 0 : MIN(due_ns(accounts), accounts->saves.look_ns);
 }
 
+void saver_explain(const struct accounts *accounts, int result, struct error *err)
+{
+    const bool hangs = result == -ETIMEDOUT;
+
+    error_set(err, ERROR_SYSTEM, hangs ? 0 : -result, "cannot save the state in %s%s",
+              accounts->folder->path, hangs ? ": the write hangs" : "");
+}
+
 static void note_failure(struct accounts *accounts, int result)
 {
     struct error err;
 
-    error_set(&err, ERROR_SYSTEM, -result, "cannot save the state in %s", accounts->folder->path);
+    saver_explain(accounts, result, &err);
     if (accounts->outbox)
         error_hint(&err, "until it is saved, the ledger's lines wait in memory");
     if (!accounts->saves.failing)
