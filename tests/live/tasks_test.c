@@ -8,9 +8,9 @@
 #include "support/scratch.h"
 #include "support/stat_run.h"
 
-#define EVENTS WORKLOAD_CALLS ",faults,cs,cpu-clock"
+static const char event_list[] = WORKLOAD_CALLS ",faults,cs,cpu-clock";
 
-#define stat_tasks(...) stat_begin("-G", test_cgroup_pattern(), "-e", EVENTS, __VA_ARGS__)
+#define stat_tasks(...) stat_begin("-G", test_cgroup_pattern(), "-e", event_list, __VA_ARGS__)
 
 static struct json_rows calls_in(struct json_rows rows, const char *cgroup)
 {
@@ -113,7 +113,8 @@ Test(tasks, by_comm_sums_names_over_the_selected_cgroups)
 {
     test_cgroup_make("in");
 
-    struct stat_run *run = stat_begin("-G", test_cgroup_path("in"), "-e", EVENTS, "--by", "comm");
+    struct stat_run *run =
+        stat_begin("-G", test_cgroup_path("in"), "-e", event_list, "--by", "comm");
 
     run_workload("name", "cc1", "join", test_cgroup_make("in/a"), "children", "3", "10");
     run_workload("name", "cc1", "join", test_cgroup_make("in/b"), "calls", "100");
@@ -150,8 +151,8 @@ Test(tasks, a_recording_is_reported_by_thread_process_or_cgroup)
 {
     const char *file = scratch_path("tasks.rec");
     const char *said =
-        assert_status(run_cgtally("record", "-o", file, "-G", test_cgroup_pattern(), "-e", EVENTS,
-                                  "--per-thread", "-I", "20", "--", WORKLOAD, "join",
+        assert_status(run_cgtally("record", "-o", file, "-G", test_cgroup_pattern(), "-e",
+                                  event_list, "--per-thread", "-I", "20", "--", WORKLOAD, "join",
                                   test_cgroup_make("a"), "pause", "50", "threads", "3", "10", "/"),
                       0)
             ->out;

@@ -45,15 +45,23 @@ static void view_all(struct feed *feed)
 static void replay_bytes(const void *bytes, size_t size)
 {
     char path[32];
-    const struct session_options options = {
-        .input = path, .per_core = size % 2, .per_thread = size % 5 == 0};
+    struct session_options options = {.input = path, .per_core = size % 2, .per_thread = true};
     const int fd = memfd_create("input", 0);
     struct feed feed;
     struct error err;
 
     snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
     file_write_all(fd, bytes, size);
-    if (feed_open(&feed, &options, &err) == 0)
+
+    int result = feed_open(&feed, &options, &err);
+
+    /* Most files have no threads. */
+    if (result < 0) {
+        feed_close(&feed);
+        options.per_thread = false;
+        result = feed_open(&feed, &options, &err);
+    }
+    if (result == 0)
         view_all(&feed);
     feed_close(&feed);
     close(fd);

@@ -41,6 +41,11 @@ static struct task_node *find(const struct node_set *nodes, const struct task_ro
                                        : hash_map_get(&rows->by_key, task_name_key(name));
 }
 
+static bool differs(const struct task_name *a, const struct task_name *b)
+{
+    return a->ended != b->ended || strcmp(a->comm, b->comm) != 0;
+}
+
 /* As perf calls a thread. */
 static void describe(const struct node_set *nodes, struct task_node *row, const struct task *task)
 {
@@ -97,7 +102,7 @@ static struct task_node *row_for(struct node_set *nodes, struct node *holder,
     row = row ?: make(holder);
     if (!row)
         return NULL;
-    if (is_new || memcmp(&row->task, task, sizeof(*task)) != 0)
+    if (is_new || differs(name_of(nodes, &row->task), name_of(nodes, task)))
         describe(nodes, row, task);
     if (!is_new)
         return row;
