@@ -167,7 +167,7 @@ static void measure_quantile(const struct evaluator *evaluator, const struct vie
     if (evaluator->table->aggrs.facts.items[query->aggr].aggregation != AGGREGATE_ALL)
         *value = no_value(REASON_NOT_BY_CPU);
     else if (query->row->kind == ROW_TASK)
-        *value = no_value(REASON_NOT_MEASURED);
+        *value = no_value(REASON_NOT_BY_TASK);
     else
         blame_measure_quantile(evaluator, query, share, value);
 }
