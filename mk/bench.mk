@@ -4,7 +4,7 @@
 PEER := build/peer/perf-7.3
 OLDER_PEER := build/peer/perf-6.12
 PERF ?= $(PEER)
-ROUNDS ?= 11
+ROUNDS ?= 9
 BENCH := $(BUILD)/tools/bench/bench
 
 # exec() and madvise() take no qualifiers; the reports use glibc's %m and partial initialisers.

@@ -16,7 +16,7 @@ enum {
     /* A tool that must be started for each sample gets fewer and longer ones. */
     LONG_SAMPLE_NS = 20000000,
     LONG_SAMPLES = 2,
-    FASTEST_ONE_IN = 4,
+    FASTEST_ONE_IN = 10,
 };
 
 const char *way_name(enum way way)
@@ -224,7 +224,7 @@ void comparison_run_round(struct bench *bench, struct comparison *comparison,
 /* The standard error is Tukey and McLaughlin's. */
 struct estimate estimate_of(double *figures, uint32_t count)
 {
-    const uint32_t cut = count / 5, kept = count - 2 * cut;
+    const uint32_t cut = count / 4, kept = count - 2 * cut;
     double kept_sum = 0, sum = 0, squares = 0;
 
     median(figures, count);

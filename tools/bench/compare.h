@@ -55,7 +55,7 @@ struct estimate {
 /* The median cost of the fastest batches, in yardsticks. It frees the batches. */
 double undisturbed_cost(struct bench *bench, batches *all, double *yardstick);
 
-/* Of the rounds' figures, which it sorts: a mean that leaves out a fifth at either end. */
+/* Of the rounds' figures, which it sorts: a mean that leaves out a quarter at either end. */
 struct estimate estimate_of(double *figures, uint32_t count);
 
 /* What a way added, in ns. */

@@ -9,6 +9,7 @@
 enum {
     SWITCHES_PER_BATCH = 60,
     CALLS_PER_BATCH = 60,
+    LEAST_BATCHES = 3,
     CACHE_LINE = 64,
 };
 
@@ -70,7 +71,7 @@ static void take_sample(const struct member *leader, uint32_t size, const int *o
 
     time_laps(leader, size);
     for (const uint64_t end = clock_now_ns() + length_ns;
-         taken.count == 0 || clock_now_ns() < end;) {
+         taken.count < LEAST_BATCHES || clock_now_ns() < end;) {
         const double switch_ns = time_laps(leader, size);
 
         if (!array_push(&taken, (struct batch){switch_ns, time_calls(own_pipe)}))

@@ -4,7 +4,7 @@
 #define EVENTS "cpu-clock,cs,migrations,faults"
 
 enum {
-    ROUNDS = 7,
+    ROUNDS = 5,
     FEW = 10,
     MANY = 5000,
     TEN_TIMES_AS_MANY = 50000,
