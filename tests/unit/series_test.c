@@ -475,3 +475,21 @@ Test(series, a_restart_changes_no_total)
     work(tree.root, 0, 0);
     cr_assert_str_eq(totals_of(page_now()), before);
 }
+
+Test(series, a_shared_slice_is_marked_on_the_page_and_in_the_ledger)
+{
+    begin("instructions,cycles");
+
+    struct cgroup *a = make(tree.root, "a");
+
+    work(make(tree.root, "b"), 30, 10);
+    add_reading(a->id, 0, "instructions", 500, 100);
+    snapshot_last_cell(&snapshot)->shared = true;
+    destroy(a);
+
+    const char *page = page_now();
+
+    cr_assert_eq(page_value(page, "cgtally_shared_slice", "id", "/a"), 1);
+    cr_assert_eq(page_count(page, "cgtally_shared_slice"), 1);
+    assert_contains(ledger_text(), "\"instructions\":\"shared\"");
+}
