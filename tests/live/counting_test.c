@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "support/cgroups.h"
 #include "support/stat_run.h"
 
@@ -225,14 +226,21 @@ Test(counting_bpf, the_root_is_the_whole_machine)
 {
     require_root();
 
-    struct stat_run *run = stat_begin("-e", "cpu-clock,duration_time", "-G", "/");
+    struct stat_run *run = stat_prepare_with(
+        &(struct launch){.argv = ARGV("-e", "cpu-clock,duration_time", "-G", "/")});
+    const double cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
+    const uint64_t asked_ns = clock_now_ns();
 
+    stat_send(run, "enable");
     sleep_ms(500);
+    stat_send(run, "disable");
 
+    /* The CPUs start and stop one after another, and cgtally may be held up in between. */
+    const uint64_t longest_ns = clock_now_ns() - asked_ns;
     const struct json_rows rows = stat_end(run);
-    const double cpus = raw_count(rows, "cpu-clock", "/") / raw_count(rows, "duration_time", "/");
 
-    assert_between(cpus / (double)sysconf(_SC_NPROCESSORS_ONLN), 0.95, 1.05);
+    assert_between(raw_count(rows, "cpu-clock", "/") / cpus, 500 * NS_PER_MS, longest_ns);
+    assert_between(raw_count(rows, "duration_time", "/"), 500 * NS_PER_MS, longest_ns);
 }
 
 static void check_all_with(const char *hook)
