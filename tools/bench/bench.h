@@ -29,6 +29,8 @@ _Noreturn void fail(const char *format, ...) PRINTF_LIKE(1, 2);
 const char *text(struct bench *bench, const char *format, ...) PRINTF_LIKE(2, 3);
 void *allocate(struct bench *bench, size_t count, size_t size);
 void pin(uint32_t cpu);
+/* For what is timed: whatever else wakes up on that CPU then waits. */
+void take_work_cpu(const struct bench *bench);
 
 /* Cgroups below our own, by relative name. */
 const char *cgroup_make(struct bench *bench, const char *name);

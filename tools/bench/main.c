@@ -61,6 +61,12 @@ void pin(uint32_t cpu)
         fail("cannot run on CPU %u: %m", cpu);
 }
 
+void take_work_cpu(const struct bench *bench)
+{
+    pin(bench->work_cpu);
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+}
+
 static void run_parts(struct bench *bench, char *const *names, int32_t count)
 {
     static const struct {
@@ -125,8 +131,6 @@ int main(int argc, char **argv)
 
     if (worker == 0) {
         pin(bench.tool_cpu);
-        /* So that whatever else wakes up on the machine waits. */
-        setpriority(PRIO_PROCESS, 0, PRIO_MIN);
         run_parts(&bench, argv + FIRST_PART_ARGUMENT, argc - FIRST_PART_ARGUMENT);
         return 0;
     }

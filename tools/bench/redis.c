@@ -27,7 +27,7 @@ static pid_t start_in(const struct bench *bench, const char *cgroup, const char 
     if (pid > 0)
         return pid;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    pin(bench->work_cpu);
+    take_work_cpu(bench);
     cgroup_join(cgroup);
     dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
     execvp(argv[0], (char *const *)argv);

@@ -141,7 +141,7 @@ struct running_ring ring_start(const struct bench *bench, const struct ring *rin
 
     if (running.leader == 0) {
         close(ends[0]);
-        pin(bench->work_cpu);
+        take_work_cpu(bench);
         run_members(ring, ends[1]);
     }
     close(ends[1]);
