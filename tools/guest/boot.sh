@@ -19,9 +19,9 @@ amd64-pmu)
     cp "$folder/module-$architecture-$kernel/standin_pmu.ko" "$work"
     ;;
 amd64-wide)
-    # Booting on all of them takes many minutes, so init.sh brings them online.
+    # It takes about five minutes, mostly to boot.
     machine=(qemu-system-x86_64 -machine q35 -cpu max -smp 64 -icount "shift=0,sleep=off")
-    options="console=ttyS0 maxcpus=1 mitigations=off tsc=reliable no_timer_check cryptomgr.notests"
+    options="console=ttyS0 mitigations=off tsc=reliable no_timer_check cryptomgr.notests"
     ;;
 amd64-*)
     # Two of the CPUs stay offline, so that more are possible than online, as on many servers.

@@ -40,7 +40,6 @@ mount_v1() {
 case ${layout:?} in
 bare | wide)
     mount -t cgroup2 cgroup2 $cgroups
-    [ "$layout" = bare ] || echo 1 | tee /sys/devices/system/cpu/cpu*/online >/dev/null
     ;;
 controllers | pmu)
     mount -t cgroup2 -o nsdelegate cgroup2 $cgroups
