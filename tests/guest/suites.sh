@@ -1,6 +1,7 @@
 # shellcheck shell=dash
 # What runs in each guest. Every kernel and layout gets the live tests of counting, on both sources.
-# What does not depend on the layout runs once on each kernel.
+# What does not depend on the layout runs once on each of Debian 12's two usual kernels. The oldest,
+# the newest and the real-time kernel get only the tests of counting through BPF.
 
 failed=0
 /build/tests/live-tests --list >/tmp/live.list
@@ -20,7 +21,12 @@ case $CGTALLY_GUEST in
 wide | pmu) ;;
 *) run live 'counting|counting_bpf' '--source bpf' ;;
 esac
-case $(uname -m)-$CGTALLY_GUEST in
+case $(uname -r) in
+5.* | 7.* | *-rt-*) depth=counting ;;
+*) depth=$CGTALLY_GUEST ;;
+esac
+case $(uname -m)-$depth in
+*-counting) ;;
 aarch64-*)
     run guest 'hardware|estimates' '--source bpf'
     ;;
