@@ -22,7 +22,7 @@ install_in_root() {
 
 # All that the README takes for granted.
 add_user() {
-    install_in_root make sudo
+    install_in_root make passwd sudo
     enter "$root" useradd --create-home user
     echo 'user ALL=(ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/user"
     clone_checkout "$root/home/user/cgtally"
