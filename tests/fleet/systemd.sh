@@ -185,9 +185,12 @@ second_boot() {
         expect_near "CPU time of $name" 5 "$(<"$truth/$name")" "$(ledger | jq -s \
             --arg id "$(<"$name.id")" 'map(select(.id == $id) | .totals["cpu-clock"] // 0) | add')"
     done
-    expect_near "cgtally ledger --by label:team" 5 "$(<$truth/upgraded)" "$(ledger >all.jsonl &&
-        cgtally ledger all.jsonl --by label:team -j |
-        jq 'select(.group == "shop" and .event == "cpu-clock") | .value')"
+    # Only the lines since the second upgrade have the label.
+    ledger >all.jsonl
+    expect_near "cgtally ledger --by label:team" 0.1 \
+        "$(jq -s 'map(select(.labels.team).totals["cpu-clock"] // 0) | add / 1e6' all.jsonl)" \
+        "$(cgtally ledger all.jsonl --by label:team -j |
+            jq 'select(.group == "shop" and .event == "cpu-clock") | .value')"
 
     part test_ctr
     part test_rootless_podman
