@@ -150,6 +150,15 @@ Test(arguments, perfs_other_flags_are_refused_by_name)
     assert_refused("list --cpu 0", "list has no option --cpu");
 }
 
+Test(arguments, later_options_take_no_abbreviation_away)
+{
+    cr_assert_eq(accepted("stat -I 10 --interval-c=3")->timing.interval_count, 3);
+    cr_assert(accepted("stat --per-c")->session.per_core);
+    cr_assert_eq(accepted("stat --so read")->session.source,
+                 accepted("stat --source read")->session.source);
+    cr_assert(accepted("stat --per-cl")->session.per_cluster);
+}
+
 Test(arguments, a_flag_can_be_taken_back)
 {
     cr_assert_not(accepted("stat -j --no-json-output -x,")->output.json);

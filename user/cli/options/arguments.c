@@ -169,15 +169,58 @@ static int add_operand(const struct parser *parser, char *word, struct error *er
     return 0;
 }
 
+/* Scripts may abbreviate the options of release 0.1.0, so no later one takes such a word away. */
+static bool is_first_release_option(const char *name)
+{
+    static const char names[] =
+        " all-cgroups all-cpus append bpf-counters budget by cgroup cgroup-root config containers "
+        "control cpu cpuid delay depth event field-separator for-each-cgroup from help hook "
+        "host-root hybrid-merge idle input interval-count interval-print intervals json-output "
+        "ledger ledger-interval linger listen log-fd max-rows max-series metric metric-no-group "
+        "metric-only metrics metrics-file name-buffer no-aggr no-merge output overwrite per-core "
+        "per-die per-node per-socket pid print repeat self source summary sysfs tables timeout to "
+        "verbose window ";
+    char word[64];
+
+    snprintf(word, sizeof(word), " %s ", name);
+    return strstr(names, word) != NULL;
+}
+
+/* `word`, or its full form if it abbreviates one such option. NULL when out of memory. */
+static char *spell_out(const struct parser *parser, char *word)
+{
+    const size_t length = strcspn(word + 2, "=");
+    const char *meant = NULL;
+    uint32_t matches = 0;
+
+    for (size_t i = 0; i < parser->set.count; i++) {
+        const char *name = parser->set.entries[i].spec->name;
+
+        if (strncmp(name, word + 2, length) == 0 && is_first_release_option(name)) {
+            meant = name;
+            matches++;
+        }
+    }
+    if (matches != 1 || length == 0 || option_set_find(&parser->set, word + 2, length))
+        return word;
+    return arena_printf(&parser->invocation->arena, "--%s%s", meant, word + 2 + length);
+}
+
 /* Returns 1 at the end of the options. */
 static int parse_next(struct parser *parser, int argc, char **argv, struct error *err)
 {
-    const char *word = argv[optind > 0 ? optind : 1];
+    char **at = &argv[optind > 0 ? optind : 1];
+    char *word = *at;
 
     if (!word)
         return 1;
-    if (strncmp(word, "--", 2) == 0 && word[2] && refuse_foreign_name(parser, word + 2, err) < 0)
-        return -EINVAL;
+    if (strncmp(word, "--", 2) == 0 && word[2]) {
+        if (refuse_foreign_name(parser, word + 2, err) < 0)
+            return -EINVAL;
+        if (!(word = spell_out(parser, word)))
+            return error_no_memory(err);
+        *at = word;
+    }
 
     const int code = getopt_long(argc, argv, parser->letters, parser->long_options, NULL);
     const struct option_entry *entry = entry_of(&parser->set, code);
@@ -198,11 +241,13 @@ static int parse_next(struct parser *parser, int argc, char **argv, struct error
 int arguments_parse(struct invocation *invocation, int argc, char **argv, struct error *err)
 {
     struct parser parser = {.invocation = invocation};
+    char **words = arena_alloc(&invocation->arena, (size_t)argc + 1, sizeof(char *));
     int result = 0;
 
     invocation->operands = arena_alloc(&invocation->arena, (size_t)argc, sizeof(char *));
-    if (!invocation->operands)
+    if (!words || !invocation->operands)
         return error_no_memory(err);
+    argv = memcpy(words, argv, (size_t)argc * sizeof(char *)); /* spell_out() replaces some */
     prepare(&parser);
 
     optind = 0; /* glibc's way to start afresh */
