@@ -151,7 +151,13 @@ Test(waiting, the_wait_before_a_migration_is_blamed_on_the_cpu_that_was_left)
         pin_process(victim, 1);
         await_arrivals(victim, 1);
     }
-    assert_share(stat_end(blame), "victim", "hog", 0.85, 1);
+
+    const struct json_rows rows = stat_end(blame);
+    /* The rest is its own CPU's waking, and the machine's other work. */
+    const double hog = blamed_on(rows, "victim", "hog"),
+                 unknown = blamed_on(rows, "victim", "(unknown)");
+
+    assert_between(hog / (hog + unknown), 0.85, 1);
 }
 
 /* A sleep after which waking takes a fiftieth of the time. An emulated CPU is slow to wake. */
@@ -264,7 +270,11 @@ static void assert_quota_is_blamed(uint32_t count)
     const double of_the_kernels = throttled / (count * throttled_ns(limited));
 
     cr_log_info("(throttled) is %.3f of cpu.stat's, for each task", of_the_kernels);
-    assert_between(of_the_kernels, 0.9, 1.05);
+    assert_between(of_the_kernels, 0.95, 1.05);
+    /* An emulated CPU stalls at times, and the neighbour that is on it then really is in the way.
+     */
+    if (getenv("CGTALLY_GUEST"))
+        return;
     assert_between(throttled,
                    0.9 * (blamed_in_all(rows, "victim") - blamed_on(rows, "victim", "(self)") -
                           blamed_on(rows, "victim", "(other)")),
