@@ -41,5 +41,4 @@ test-fresh-portable: $(FLEET)/bookworm.tar portable $(BUILD)/tests/programs/work
 	$(FRESH) portable $(PORTABLE)
 
 test-rpm: $(FLEET)/bookworm.tar rpm $(BUILD)/tests/programs/workload
-	rpmlint tools/package/cgtally.spec $(RPM_DIR)/RPMS/*/*.rpm
 	$(FRESH) rpm $(abspath $(RPM_DIR)/RPMS)

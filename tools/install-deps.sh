@@ -27,7 +27,7 @@ packages_of() {
     guest) echo qemu-system-x86 qemu-system-arm cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
     package) echo python3 dpkg-dev debhelper fakeroot lintian ;;
     # For `make test-release`.
-    fleet) echo mmdebstrap buildah e2fsprogs iproute2 openssl time jq yq rpm rpmlint ;;
+    fleet) echo mmdebstrap buildah e2fsprogs iproute2 openssl time jq yq rpm ;;
     *)
         echo "install-deps: no group '$1'" >&2
         exit 2

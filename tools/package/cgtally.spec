@@ -9,7 +9,7 @@ BuildRequires:  bpftool, clang >= 13, gcc, libpfm-devel, make
 BuildRequires:  pkgconfig(libbpf) >= 1.0, pkgconfig(gnutls), pkgconfig(json-c), pkgconfig(libcap)
 BuildRequires:  pkgconfig(libcrypt), pkgconfig(libmicrohttpd), pkgconfig(libzstd)
 BuildRequires:  pkgconfig(ncursesw), pkgconfig(yaml-0.1), pkgconfig(zlib)
-Recommends:     cgtally-tables, libpfm
+Recommends:     cgtally-tables, libpfm, logrotate
 
 %global folders PREFIX=%{_prefix} LIBDIR=%{_libdir} SYSCONFDIR=%{_sysconfdir}
 
