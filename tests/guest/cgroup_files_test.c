@@ -94,13 +94,18 @@ Test(files_cgroup2, memory_is_what_was_written_to_tmpfs)
     assert_status(run_shell("echo 0 >%s/cgroup.procs; dd if=/dev/zero of=%s bs=1M count=32", child,
                             scratch_path("file")),
                   0);
-    /* The kernel gathers memory.stat from its CPUs every two seconds. */
-    cr_assert(eventually(20, number_in(child, "memory.stat", "\nfile ") >= 32 * MEBIBYTE));
+    /*
+     * The kernel gathers memory.stat from its CPUs every two seconds. Before Linux 5.13 it never
+     * does, and each of the four CPUs may keep up to 32 pages back.
+     */
+    const double least = 32 * MEBIBYTE - 4 * 32 * 4096;
+
+    cr_assert(eventually(20, number_in(child, "memory.stat", "\nfile ") >= least));
 
     const struct json_rows rows = stat_end(run);
 
     assert_between(json_number(line_of(rows, "metric", "mem_cache", "parent/child"), "value"),
-                   32 * MEBIBYTE, 33 * MEBIBYTE);
+                   least, 33 * MEBIBYTE);
     assert_between(json_number(line_of(rows, "metric", "mem_used", "parent/child"), "value"),
                    32 * MEBIBYTE, 36 * MEBIBYTE);
     assert_between(json_number(line_of(rows, "metric", "mem_anon", "parent/child"), "value"), 0,
