@@ -31,7 +31,8 @@ add_pod() {
 }
 
 exporter_pid() {
-    grep -lx cgtally /proc/[0-9]*/comm | cut -d / -f 3 | grep .
+    # A process may end between the listing and the reading.
+    { grep -slx cgtally /proc/[0-9]*/comm || true; } | cut -d / -f 3 | grep .
 }
 
 is_gone() {
