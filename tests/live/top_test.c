@@ -246,7 +246,7 @@ Test(top, steps_plays_and_jumps_through_a_history)
     press("Enter");
     await(shows("does not hold the counts of each process"));
     press("^");
-    await(shows("14:30:02"));
+    await(shows("14:30:01"));
     press("q");
     await(shows("status 0"));
 }

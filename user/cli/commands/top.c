@@ -263,7 +263,7 @@ static const struct option_spec top_option_specs[] = {
     {
         .name = "from",
         .argument = "TIME",
-        .help = "replay from TIME, such as 03:00 or -10m",
+        .help = "start the replay at TIME, such as 03:00 or -10m",
         .kind = OPTION_CUSTOM,
         .offset = offsetof(struct top_options, range.from),
         .parse = time_spec_parse,

@@ -183,7 +183,7 @@ static int has_counts(const struct replay *replay, uint64_t from_ns, uint64_t to
 static int find_step_before(const struct replay *replay, uint64_t end_ns, uint64_t *out_ns,
                             struct error *err)
 {
-    uint64_t early_ns = MAX(replay->range.first_ns, replay->range.from_ns);
+    uint64_t early_ns = replay->range.first_ns;
     uint64_t late_ns = MAX(end_ns - MIN(end_ns, replay->step_ns), early_ns);
     int found = has_counts(replay, late_ns, end_ns, err);
 
@@ -213,8 +213,7 @@ static int seek_target(struct replay *replay, struct error *err)
     if (result == 0 && replay->target_ns + replay->interval_ns > end_ns)
         result = find_step_before(replay, end_ns, &replay->target_ns, err);
     history_free(&replay->ui->history);
-    return result < 0 ? result
-                      : feed_seek(replay->feed, MAX(replay->target_ns, range->from_ns), err);
+    return result < 0 ? result : feed_seek(replay->feed, replay->target_ns, err);
 }
 
 static int read_next(struct replay *replay, struct error *err)
