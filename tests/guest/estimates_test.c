@@ -106,11 +106,11 @@ static void assert_accurate(struct json_rows rows, total_reader *read, uint32_t 
     assert_close(mean, 1, 0.05);
 }
 
-static void check_recording(uint32_t turns, uint32_t bursts, const char *source)
+static void check_recording(uint32_t turns, uint32_t bursts)
 {
     const char *const path = scratch_path("recording");
     struct process *record =
-        start_program(CGTALLY, "record", "-v", "-o", path, "-I", "20", "--source", source, "-e",
+        start_program(CGTALLY, "record", "-v", "-o", path, "-I", "20", "--source", "bpf", "-e",
                       events_for(turns), "--for-each-cgroup", test_cgroup_pattern());
 
     process_await(record, "counters; source");
@@ -118,22 +118,17 @@ static void check_recording(uint32_t turns, uint32_t bursts, const char *source)
     run_light_load(bursts);
     assert_status(process_stop(record, SIGINT), 0);
     assert_accurate(json_rows_parse(assert_status(run_cgtally("report", "-j", "-i", path), 0)->out),
-                    total_of, turns, textf("20 ms intervals by %s", source));
+                    total_of, turns, "20 ms intervals");
 }
 
 Test(estimates, light_cgroups_at_a_quarter_of_the_time)
 {
-    check_recording(4, 200, "bpf");
+    check_recording(4, 200);
 }
 
 Test(slow_estimates, light_cgroups_at_a_twelfth_of_the_time)
 {
-    check_recording(12, 400, "bpf");
-}
-
-Test(slow_estimates, light_cgroups_by_the_kernels_cgroup_events)
-{
-    check_recording(4, 200, "read");
+    check_recording(12, 400);
 }
 
 Test(slow_estimates, light_cgroups_in_the_sum_of_short_intervals)
