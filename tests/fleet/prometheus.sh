@@ -168,7 +168,7 @@ done
 expect_near "ipc of a pod" 5 "$ipc" "$(rule namespace_pod ipc 'pod="cache"')"
 expect_near "ipc of a node" 5 "$ipc" "$(rule instance ipc 'instance="b"')"
 expect "rules that were not checked" "" "$(jq -r '.groups[].rules[] |
-    select(.record | endswith("metric:window5m")) | .record + " " + .labels.metric' \
+    select(.record // "" | endswith("metric:window5m")) | .record + " " + .labels.metric' \
     "$work/chart.rules.yml" | grep -vxFf "$work/rules")"
 # tests/unit/alerts_test.c gives the alerts series that make them fire.
 expect "rules or alerts that fail" "" "$(curl -sf 127.0.0.1:9090/api/v1/rules |
@@ -187,7 +187,7 @@ expect "the share counted" 1 "$(panel_value 'Least share of the time counted' ev
 for target in 0 1 2; do
     expect "losses" 0 "$(query "$(panel 'Losses per second' '' $target)")"
 done
-expect "series" "$(query 'count({__name__=~"container_perf_(events_.*o|events_total|metric)"})')" \
+expect "series" "$(query 'count({__name__=~"container_perf_.*"})')" \
     "$(query "$(panel 'Series and folded cgroups' '' 0)")"
 expect "folded cgroups" 0 "$(query "$(panel 'Series and folded cgroups' '' 1)")"
 # The exporter's CPU time is in /proc; the hook's is its own estimate.
