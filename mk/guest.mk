@@ -62,6 +62,7 @@ $(BUILD)/tests/guest-tests: $(call objects,$(wildcard tests/guest/*.c)) $$(TEST_
 GUEST_PROGRAMS := cgtally tests/guest-tests tests/live-tests tests/programs/workload
 guest_files = $(call guest_root,$(1))/bin/busybox=/bin/busybox tools/guest/init.sh=/init \
 	/lib/terminfo/v/vt100=/lib/terminfo/v/vt100 \
+	/usr/lib/locale/C.utf8=/usr/lib/locale/C.utf8 \
 	tests/guest/suites.sh=/source/suites.sh $(foreach file,$(GUEST_PROGRAMS),$(2)/$(file)=/build/$(file))
 
 $(GUEST)/amd64.cpio: $(GUEST_CACHE)/root-amd64/.fetched $(addprefix $(BUILD)/,$(GUEST_PROGRAMS)) \

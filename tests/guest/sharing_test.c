@@ -41,9 +41,13 @@ static struct process *start_top(const char *source)
     const int writer = open(ptsname(screen), O_RDWR | O_NOCTTY | O_CLOEXEC);
 
     cr_assert_geq(writer, 0);
-    process_await(process_start(&(struct launch){
-                      .argv = ARGV("cat"), .prepare = read_from, .context = &screen}),
-                  "loop");
+
+    const struct process *reader = process_start(
+        &(struct launch){.argv = ARGV("cat"), .prepare = read_from, .context = &screen});
+
+    cr_assert(eventually(20, strstr(process_out(reader), "loop")),
+              "top said: %s%s\nIt drew: %.1000s", process_err(top), process_err(reader),
+              process_out(reader));
     return top;
 }
 
@@ -64,7 +68,6 @@ static double running_beside_tops(const char *source)
     for (size_t i = 0; i < 3; i++)
         assert_status(process_stop(tops[i], SIGTERM), 0);
     serve_end(served);
-    cr_log_warn("with --source %s, serve ran %.1f%% of the time", source, 100 * ratios.sum / 7);
     return ratios.sum / 7;
 }
 

@@ -28,6 +28,7 @@ esac
 case $(uname -m)-$depth in
 *-counting) ;;
 aarch64-*)
+    run guest shared_pmu
     run guest 'hardware|estimates' '--source bpf'
     ;;
 *-pmu)
