@@ -164,6 +164,17 @@ static const char *make_recording(void)
     return path;
 }
 
+/* A vendor's tables would only repeat the same calls, some thousand times. */
+static const char *make_tables(void)
+{
+    scratch_write("tables/x86/mapfile.csv", "Family-model,Version,Filename,EventType\n"
+                                            ".*,v1,model,core\n");
+    scratch_write("tables/x86/model/tables.json",
+                  "[{\"EventName\": \"made_up\", \"EventCode\": \"0x1\"},\n"
+                  " {\"MetricName\": \"faults_per_switch\", \"MetricExpr\": \"faults / cs\"}]\n");
+    return scratch_path("tables");
+}
+
 FAULT_TESTS(stat_by_bpf, .argv = counting(ARGV("stat", "-j", "--source", "bpf", "--timeout", "10",
                                                "--metric", "ratio=faults / cs")))
 FAULT_TESTS(stat_by_read,
@@ -172,7 +183,7 @@ FAULT_TESTS(stat_of_a_command, .argv = ARGV("stat", "-j", "--log-fd", "1", "--",
 FAULT_TESTS(record, .output = scratch_path("recording"),
             .argv = counting(ARGV("record", "--source", "read", "-o", scratch_path("recording"),
                                   "--timeout", "10")))
-FAULT_TESTS(report, .argv = ARGV("report", "-j", "-i", make_recording()))
+FAULT_TESTS(report, .argv = ARGV("report", "-j", "-i", make_recording(), "--tables", make_tables()))
 FAULT_TESTS(serve, .ready_text = "http://", .output = scratch_path("ledger"),
             .argv = counting(ARGV("serve", "--source", "read", "--listen", "127.0.0.1:0",
                                   "--ledger", scratch_path("ledger"))))

@@ -12,11 +12,14 @@
 #define SYSTEM_TABLES   "/var/lib/cgtally/tables"
 #define PACKAGED_TABLES CGTALLY_PREFIX "/share/cgtally/tables"
 
-static bool is_folder(const char *path)
+/* 1 for a folder, 0 for anything else or nothing, and a failure if the system cannot tell. */
+static int find_folder(const char *path, struct error *err)
 {
     struct stat status;
 
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    if (stat(path, &status) == 0)
+        return S_ISDIR(status.st_mode);
+    return errno == ENOMEM || errno == EIO ? error_system(err, errno, "cannot read %s", path) : 0;
 }
 
 static const char *setting(const char *name)
@@ -36,8 +39,11 @@ int table_place_named(const char **tree, const char *folder, struct arena *arena
 {
     static const char *const inner[] = {"tools/perf/pmu-events/arch", "pmu-events/arch"};
     char path[PATH_MAX];
+    int found = find_folder(folder, err);
 
-    if (!is_folder(folder)) {
+    if (found < 0)
+        return found;
+    if (!found) {
         const int result = error_input(err, "the tables' folder %s %s", folder,
                                        access(folder, F_OK) == 0 ? "is a file" : "does not exist");
 
@@ -46,8 +52,9 @@ int table_place_named(const char **tree, const char *folder, struct arena *arena
     }
     for (size_t i = 0; i < LENGTH_OF(inner); i++) {
         snprintf(path, sizeof(path), "%s/%s", folder, inner[i]);
-        if (is_folder(path))
-            return keep_path(tree, path, arena, err);
+        found = find_folder(path, err);
+        if (found)
+            return found < 0 ? found : keep_path(tree, path, arena, err);
     }
     return keep_path(tree, folder, arena, err);
 }
@@ -94,8 +101,10 @@ int table_place_find(const char **tree, struct arena *arena, struct error *err)
     place_of_user(user);
     place_beside_program(beside);
     for (size_t i = 0; i < LENGTH_OF(places); i++) {
-        if (is_folder(places[i]))
-            return keep_path(tree, places[i], arena, err);
+        const int found = find_folder(places[i], err);
+
+        if (found)
+            return found < 0 ? found : keep_path(tree, places[i], arena, err);
     }
     return 0;
 }

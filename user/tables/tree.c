@@ -1,7 +1,11 @@
 #include "tables/tree.h"
 
-#include <glob.h>
+#include <dirent.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "tables/match.h"
@@ -11,40 +15,53 @@ enum {
     MAPFILE_LIMIT = 256 * 1024, /* bytes */
 };
 
-static int stops_glob(const char *path, int errnum)
+static bool is_absent(int errnum)
 {
-    (void)path;
-    return errnum != ENOENT && errnum != ENOTDIR;
+    return errnum == ENOENT || errnum == ENOTDIR;
 }
 
+/* `rest` is what follows the name in the pattern: nothing, or a slash and more. */
+static int add_name(struct table_paths *list, const char *folder, const char *name,
+                    const char *rest, struct error *err)
+{
+    const char *path = arena_printf(&list->arena, "%s/%s", folder, name);
+    struct stat status;
+
+    if (!path)
+        return error_no_memory(err);
+    if (*rest)
+        return table_paths_add(list, path, rest + 1, err);
+    if (lstat(path, &status) < 0)
+        return is_absent(errno) ? 0 : error_system(err, errno, "cannot read %s", path);
+    return array_push(&list->paths, path) ? 0 : error_no_memory(err);
+}
+
+/* glob() would take a folder that cannot be read to its end for a shorter one. */
 int table_paths_add(struct table_paths *list, const char *folder, const char *pattern,
                     struct error *err)
 {
-    struct buffer full = {0};
-    glob_t found = {0};
-
-    for (const char *at = folder; *at; at++) {
-        if (strchr("*?[\\", *at))
-            buffer_add_char(&full, '\\');
-        buffer_add_char(&full, *at);
-    }
-    buffer_printf(&full, "/%s", pattern);
-
-    const int status = full.failed ? GLOB_NOSPACE : glob(buffer_text(&full), 0, stops_glob, &found);
+    const char *rest = strchrnul(pattern, '/');
+    char part[NAME_MAX + 1];
+    struct dirent **entries;
     int result = 0;
 
-    if (status == GLOB_NOSPACE)
-        result = error_no_memory(err);
-    else if (status == GLOB_ABORTED)
-        result = error_system(err, errno, "cannot list %s", folder);
-    for (size_t i = 0; result == 0 && i < found.gl_pathc; i++) {
-        const char *path = arena_strdup(&list->arena, found.gl_pathv[i]);
+    snprintf(part, sizeof(part), "%.*s", (int)(rest - pattern), pattern);
+    if (!strpbrk(part, "*?["))
+        return add_name(list, folder, part, rest, err);
 
-        if (!path || !array_push(&list->paths, path))
-            result = error_no_memory(err);
+    const int count = scandir(folder, &entries, NULL, alphasort);
+
+    if (count < 0)
+        return is_absent(errno) ? 0 : error_system(err, errno, "cannot list %s", folder);
+    for (int i = 0; i < count; i++) {
+        const struct dirent *entry = entries[i];
+
+        if (result == 0 && !(*rest && entry->d_type == DT_REG) &&
+            fnmatch(part, entry->d_name, FNM_PERIOD) == 0)
+            result = add_name(list, folder, entry->d_name, rest, err);
+        free(entries[i]);
     }
-    globfree(&found);
-    buffer_free(&full);
+    free(entries);
     return result;
 }
 

@@ -222,7 +222,11 @@ static int open_and_load(struct tally_program *program)
     program->skeleton->rodata->config = program->options.config;
     size_maps(program);
     choose_programs(program->skeleton, &program->options);
-    return tally_bpf__load(program->skeleton);
+
+    const int result = tally_bpf__load(program->skeleton);
+
+    /* If libbpf's own probe for maps that can be mapped fails, it loads the variables unmapped. */
+    return result == 0 && !program->skeleton->bss ? -EOPNOTSUPP : result;
 }
 
 int program_load_skeleton(struct tally_program *program, struct error *err)
