@@ -56,7 +56,7 @@ bool contention_init(struct contention *contention, const struct plan *plan)
     for (uint32_t i = 0; i < plan->counter_count; i++)
         contention->judged_ns +=
             counter_is_hardware(&plan->counters[i]) ? JUDGED_NS_PER_COUNTER : 0;
-    if (contention->judged_ns > 0)
+    if (contention->judged_ns > 0 && plan->counter_count > 0)
         contention->times = calloc(plan->counter_count, sizeof(*contention->times));
     return contention->judged_ns == 0 || contention->times;
 }

@@ -21,7 +21,7 @@ int live_feed_open(struct feed *feed, const struct session_options *options, str
 int file_feed_open(struct feed *feed, const struct session_options *options, struct error *err);
 
 /* A daemon's feed or a live one, as `options->source` says. */
-int counting_feed_open(struct feed *feed, const struct session_options *options, struct error *err);
+int counting_feed_open(struct feed *feed, const struct session_options *given, struct error *err);
 
 /* Goes back to the daemon that the feed has left, if that is possible again. */
 int counting_feed_return(struct feed *feed, struct error *err);

@@ -49,7 +49,10 @@ static int matches_whole(const char *pattern, const char *text, struct error *er
     int status = regcomp(&compiled, pattern, REG_EXTENDED);
 
     if (status == 0) {
+        errno = 0;
         status = regexec(&compiled, text, 1, &match, 0);
+        if (status == REG_NOMATCH && errno == ENOMEM) /* glibc says that for any failure */
+            status = REG_ESPACE;
         regfree(&compiled);
         if (status == 0 || status == REG_NOMATCH)
             return status == 0 && match.rm_so == 0 && text[match.rm_eo] == '\0';
