@@ -59,11 +59,11 @@ Test(scarcity, a_group_that_opens_and_never_runs_is_split_if_it_is_weak)
     standin_load("");
     standin_add_rival(true);
 
-    struct stat_run *weak = stat_own_cgroups("-e", "{" FOUR_EVENTS "}:W");
+    struct stat_run *weak = stat_own_cgroups("-e", textf("{%s}:W", FOUR_EVENTS));
 
     assert_close(json_number(json_row(count_work(weak), "event", "cycles"), "value"), 3e8, 0.1);
 
-    struct stat_run *strong = stat_own_cgroups("-e", "{" FOUR_EVENTS "}");
+    struct stat_run *strong = stat_own_cgroups("-e", textf("{%s}", FOUR_EVENTS));
 
     cr_assert_str_eq(json_text(json_row(count_work(strong), "event", "cycles"), "reason"),
                      "never-scheduled");
@@ -78,7 +78,7 @@ Test(scarcity, a_rival_that_comes_later_is_reported_and_leaves_a_marked_hole)
     const char *const path = test_cgroup_path("a");
     const char *const ledger = scratch_path("ledger");
     const struct served served =
-        serve_begin("-e", "{" FOUR_EVENTS "}", "-G", path, "--ledger", ledger);
+        serve_begin("-e", textf("{%s}", FOUR_EVENTS), "-G", path, "--ledger", ledger);
 
     run_workload("join", a, "spin-user", "20");
     scrape(served);

@@ -103,17 +103,22 @@ Test(history, clients_do_not_make_it_longer)
     assert_between(faults_of(report(HISTORY, "--intervals"), "a"), 3000, 3040);
 }
 
+/* 0 while there is no file. */
+static uint64_t oldest_date_ns(void)
+{
+    const segment_list files = files_in(HISTORY);
+
+    return files.items && files.count > 0 ? files.items[0].date_ns : 0;
+}
+
 Test(history, old_files_are_removed)
 {
     const struct served served = serve_begin(STATE, OURS, "--history-age", "400ms");
     const char *other = scratch_write("state/" HISTORY_FOLDER "/notes.rec", "not ours");
+    uint64_t first_ns = 0;
 
-    cr_assert(eventually(30, files_in(HISTORY).count > 0));
-
-    const uint64_t first_ns = files_in(HISTORY).items[0].date_ns;
-
-    cr_assert(eventually(30, files_in(HISTORY).count > 0 &&
-                                 files_in(HISTORY).items[0].date_ns > first_ns));
+    cr_assert(eventually(30, (first_ns = oldest_date_ns()) > 0));
+    cr_assert(eventually(30, oldest_date_ns() > first_ns));
     serve_end(served);
     cr_assert_eq(access(other, F_OK), 0);
     cr_assert_null(strstr(report(HISTORY)->err, "no counts"));

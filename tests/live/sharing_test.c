@@ -114,7 +114,7 @@ Test(sharing, a_client_may_select_what_serve_does_not)
 
 Test(sharing, whole_cpus_and_single_cpus_come_from_it_too)
 {
-    const struct served served = serve_begin(SOCKET, "-e", WORKLOAD_CALLS ",faults");
+    const struct served served = serve_begin(SOCKET, "-e", WORKLOAD_CALLS, "-e", "faults");
     const char *file = scratch_path("all.rec");
     struct stat_run *on_0 = stat_begin(SHARED, "-e", "faults", "-C", "0", OURS);
 

@@ -87,7 +87,7 @@ static int refuse_repeats(const char *path, const char *text, struct error *err)
     }
 
     int result = copy.failed ? error_no_memory(err)
-                             : json_file_parse(&object, path, copy.bytes, copy.length, err);
+                             : json_file_parse(&object, path, buffer_text(&copy), copy.length, err);
 
     if (result == 0) {
         json_object_object_foreach(object, key, value) {

@@ -271,7 +271,7 @@ const struct command serve_command = {
             .listen = LISTEN_DEFAULT,
             .max_series = 100000,
             .sharing = {.history_interval_ns = NS_PER_SECOND,
-                        .history = {.keep_ns = 7 * 86400 * NS_PER_SECOND, .keep_bytes = 1 << 30}},
+                        .history = {.keep_ns = NS_PER_SECOND * 86400 * 7, .keep_bytes = 1 << 30}},
             .window_ns = 15 * NS_PER_SECOND,
             .linger_ns = 120 * NS_PER_SECOND,
             .pin_timeout_ns = 3600 * NS_PER_SECOND,
