@@ -113,6 +113,8 @@ static bool hand_over_unseen(bool (*reveal)(void), bool child_joins)
     int ready[2], go[2];
     char byte = 0;
 
+    /* Where allowed, keeps strangers off the CPU: one that moved itself would end the slice. */
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     if (pipe(ready) < 0 || pipe(go) < 0 || !join(child_joins ? EARLIER : LATER))
         return false;
 

@@ -101,8 +101,11 @@ void check_between(double value, double low, double high, const char *what, cons
 {
     const bool within = value >= low && value <= high;
 
-    if (!within && saw_shared_slice)
+    if (!within && saw_shared_slice) {
+        fprintf(stderr, "%s:%d: %s is %.15g, outside %.15g to %.15g\n", file, line, what, value,
+                low, high);
         repeat_test();
+    }
     cr_assert(within, "%s:%d: %s is %.15g, outside %.15g to %.15g", file, line, what, value, low,
               high);
 }
