@@ -32,6 +32,25 @@ static bool shows_in_order(const char *first, const char *second)
     return at && strstr(at, second);
 }
 
+static bool top_has_ended(void)
+{
+    const struct process *capture =
+        run_program("tmux", "-S", scratch_path("tmux"), "capture-pane", "-p");
+
+    return capture->status != 0 || strstr(capture->out, "status ");
+}
+
+/* If its terminal goes away while it exits, LeakSanitizer spins for good. */
+static void end_top(void)
+{
+    if (access(scratch_path("tmux"), F_OK) != 0 || top_has_ended())
+        return;
+    press("C-c");
+    (void)eventually(20, top_has_ended());
+}
+
+TestSuite(top, .fini = end_top);
+
 /* The server runs in the foreground, so that it ends with the test. */
 static void start_top(const char *environment, const char *options)
 {

@@ -126,7 +126,7 @@ Test(soak, counts_stay_exact_and_memory_flat)
     churn_for(seconds - seconds / 3, served, &rounds);
     printf("%u cgroups came and went; memory went from %ju to %ju kB\n", rounds * JOBS_A_ROUND,
            warm_kb, resident_kb(pid));
-    assert_between(resident_kb(pid), 0, warm_kb + MEMORY_SLACK_KB);
+    cr_assert_leq(resident_kb(pid), warm_kb + MEMORY_SLACK_KB);
     cr_assert(eventually(10, descriptors(pid) <= warm_descriptors));
     cr_assert_eq(page_value(scrape(served), "cgtally_lost_names_total"), 0);
     serve_end(served);

@@ -45,7 +45,8 @@ bool password_has_passed(const struct web_config *config, const char *user, cons
 static void run_bcrypt(void *context)
 {
     struct password_check *check = context;
-    const char *hash = crypt_r(check->password, check->hash, &check->scratch);
+    const char *hash =
+        crypt_rn(check->password, check->hash, &check->scratch, sizeof(check->scratch));
 
     check->matches = hash && strlen(hash) == strlen(check->hash) &&
                      gnutls_memcmp(hash, check->hash, strlen(hash)) == 0;
