@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -330,7 +332,12 @@ Test(collector, counts_as_many_counters_as_a_plan_may_have)
         MANY = PLAN_BPF_COUNTER_LIMIT
     };
     struct counter *counters = keep(calloc(MANY, sizeof(*counters)));
+    const rlim_t needed = (rlim_t)(MANY + 64) * (rlim_t)sysconf(_SC_NPROCESSORS_CONF);
+    struct rlimit limit;
 
+    cr_assert_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    limit.rlim_cur = limit.rlim_max = MAX(limit.rlim_max, needed);
+    require(setrlimit(RLIMIT_NOFILE, &limit) == 0, "needs a descriptor for each counter and CPU");
     for (uint32_t i = 0; i < MANY; i++)
         counters[i] = software_counter(i, "faults", PERF_COUNT_SW_PAGE_FAULTS);
     for (uint32_t plain = 0; plain < 2; plain++) {

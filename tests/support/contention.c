@@ -16,8 +16,9 @@
 struct process *start_pinned_with(const char *name, uint32_t cpu, int nice,
                                   const char *const *steps)
 {
+    /* Before Linux 6.2, joining another cpuset undoes the pinning. */
     const char *const *first =
-        ARGV(WORKLOAD, "pin", textf("%u", cpu), "join", test_cgroup_make(name), "say", "joined");
+        ARGV(WORKLOAD, "join", test_cgroup_make(name), "pin", textf("%u", cpu), "say", "joined");
     struct process *process = process_start(&(struct launch){.argv = argv_join(first, steps)});
 
     cr_assert_eq(setpriority(PRIO_PROCESS, (id_t)process->pid, nice), 0);
