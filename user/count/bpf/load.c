@@ -244,6 +244,8 @@ int program_load_skeleton(struct tally_program *program, struct error *err)
     result = error_system(err, -result, "cannot load the BPF programs");
     if (result == -EPERM || (result == -EACCES && !privileges_read(&options->roots).perfmon))
         privileges_explain_bpf(&options->roots, err);
+    else if (result == -E2BIG)
+        error_hint(err, "this kernel's verifier gives up on so many counters; count fewer");
     else
         error_hint(err, "-v shows what libbpf and the kernel's verifier said");
     return result;
