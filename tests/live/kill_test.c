@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "support/accounts.h"
@@ -108,8 +109,8 @@ static void check_that_all_is_exact(uint32_t kills)
     assert_between(json_count(json_rows_parse(sums->out), WORKLOAD_CALLS, test_cgroup_path("")),
                    in_all, in_all);
     cr_assert_str_eq(run_shell("ls '%s' | wc -l", PINS)->out, "1\n");
-    cr_log_warn("%" PRIu32 " kills, %zu brief cgroups, %.0f calls: all exact", kills,
-                rounds * JOBS_PER_ROUND, in_all);
+    printf("%" PRIu32 " kills, %zu brief cgroups, %.0f calls: all exact\n", kills,
+           rounds * JOBS_PER_ROUND, in_all);
 }
 
 Test(kill, at_random_instants)
