@@ -15,8 +15,7 @@ enum {
 static struct estimate measure(struct bench *bench, struct running_ring ring, const char *source,
                                const char *socket, uint32_t rounds)
 {
-    const char *const *start =
-        ARGV(bench->cgtally, "stat", "--source", source, "--socket", socket, "-I", "1s");
+    const char *const *start = ARGV(bench->cgtally, "stat", "--source", source, "--socket", socket);
     double *added_ns = allocate(bench, rounds, sizeof(*added_ns));
 
     for (uint32_t round = 0; round < rounds; round++) {
