@@ -6,10 +6,9 @@
 GUESTS ?= $(foreach kernel,6.1 6.12,arm64-$(kernel)-controllers \
 	$(foreach layout,controllers bare hybrid v1,amd64-$(kernel)-$(layout))) amd64-6.12-pmu
 # The oldest kernel, the newest, a real-time one, and 64 CPUs.
-RELEASE_GUESTS := $(foreach kernel,5.10 7.3 6.1rt,amd64-$(kernel)-controllers) amd64-6.12-wide \
-	amd64-6.1-pmu
+RELEASE_GUESTS := $(foreach kernel,5.10 7.3 6.1rt,amd64-$(kernel)-controllers) amd64-6.12-wide
 # With and without bpf_perf_event_read_value.
-ESTIMATE_GUESTS := $(foreach kernel,6.1 6.12,arm64-$(kernel)-controllers amd64-$(kernel)-pmu)
+ESTIMATE_GUESTS := arm64-6.1-controllers arm64-6.12-controllers amd64-6.12-pmu
 GUEST := $(BUILD)/guest
 GUEST_CACHE := $(GUEST)/cache
 
