@@ -85,6 +85,31 @@ Test(report, takes_a_range_of_times_or_dates)
     assert_refused("neither a time", "--from", "2026-02-30");
 }
 
+/* The second second is stored as two snapshots, whose own middles lie on either side of its. */
+Test(report, a_range_takes_an_interval_whole_or_not_at_all)
+{
+    uint64_t ends[FIXTURE_SNAPSHOTS];
+    const char *const files[] = {FIXTURE, fixture_record(ends)};
+    static const char *const ranges[][2] = {
+        {"--from 1.45", "--from 1"},
+        {"--from 1.55", "--from 2"},
+        {"--to 1.45", "--to 1"},
+        {"--to 1.55", "--to 2"},
+        {"--from 1.45 --to 1.55", "--from 1 --to 2"},
+    };
+
+    for (size_t file = 0; file < LENGTH_OF(files); file++) {
+        for (size_t i = 0; i < LENGTH_OF(ranges); i++) {
+            const char *read = textf("'%s' report -j -a -i '%s'", CGTALLY, files[file]);
+            const char *piped = textf("cat '%s' | '%s' report -j -a -i -", files[file], CGTALLY);
+            const char *whole = assert_status(run_shell("%s %s", read, ranges[i][1]), 0)->out;
+
+            cr_expect_str_eq(run_shell("%s %s", read, ranges[i][0])->out, whole);
+            cr_expect_str_eq(run_shell("%s %s", piped, ranges[i][0])->out, whole);
+        }
+    }
+}
+
 Test(report, a_named_cgroup_must_have_lived_at_some_time)
 {
     cr_assert_eq(json_count(report("-G", "job/step,store"), "cycles", "/job/step"), 100);

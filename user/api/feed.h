@@ -75,10 +75,10 @@ int feed_wait(struct feed *feed, uint64_t deadline_ns, struct pollfd *fds, size_
  */
 int feed_next(struct feed *feed, struct error *err);
 
-/*
- * Makes a file or a folder go on with the first snapshot whose middle is not before a date, as
- * recording_is_before() takes it. A pipe cannot go back.
- */
+/* For the sink of a file or a folder: recording_is_before() of the snapshot that it is given. */
+int feed_is_before(const struct feed *feed, uint64_t date_ns, struct error *err);
+
+/* Makes it go on with the first interval that is not before a date. A pipe cannot go back. */
 int feed_seek(struct feed *feed, uint64_t date_ns, struct error *err);
 
 /* The dates at which a file or a folder starts and ends. Both are 0 for a pipe. */

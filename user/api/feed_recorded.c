@@ -1,5 +1,6 @@
 /* A feed that reads a recording, or a folder of them. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "api/internal.h"
 #include "base/clock.h"
@@ -165,6 +166,11 @@ static bool seek_paths(struct feed *feed, const struct cgroup_tree *tree)
     return true;
 }
 
+int feed_is_before(const struct feed *feed, uint64_t date_ns, struct error *err)
+{
+    return recording_is_before(feed->recorded->playback.current, date_ns, err);
+}
+
 /* Returns 1 if the sink got it, and 0 if it lies before the place that was sought. */
 static int deliver(struct feed *feed, struct error *err)
 {
@@ -177,8 +183,11 @@ static int deliver(struct feed *feed, struct error *err)
         recorded->seeks_paths = selection_check(feed->session.selection, whole->tree, err) < 0;
     if (recorded->seeks_paths && !seek_paths(feed, whole->tree))
         return error_no_memory(err);
-    if (recording_is_before(whole, playback->skip_before_ns))
-        return 0;
+
+    int result = feed_is_before(feed, playback->skip_before_ns, err);
+
+    if (result != 0)
+        return MIN(result, 0);
     /* The date may be set back later on. */
     playback->skip_before_ns = 0;
     recording_skip(playback->current, 0);
@@ -186,9 +195,7 @@ static int deliver(struct feed *feed, struct error *err)
         return error_no_memory(err);
     snapshot.start_ns += playback->shift_ns;
     snapshot.end_ns += playback->shift_ns;
-
-    const int result = feed_deliver(feed, &snapshot, err);
-
+    result = feed_deliver(feed, &snapshot, err);
     return result < 0 ? result : 1;
 }
 

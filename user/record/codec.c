@@ -110,12 +110,10 @@ uint64_t take_u64(struct cursor *in)
     return number;
 }
 
-int read_up_to(struct buffer *out, FILE *file, uint64_t length, struct error *err)
+int read_more(struct buffer *out, FILE *file, uint64_t length, struct error *err)
 {
-    buffer_truncate(out, 0);
-    while (out->length < length) {
-        const size_t before = out->length;
-        const size_t wanted = length - before < READ_CHUNK ? length - before : READ_CHUNK;
+    for (uint64_t left = length; left > 0;) {
+        const size_t before = out->length, wanted = left < READ_CHUNK ? left : READ_CHUNK;
         char *room = buffer_extend(out, wanted);
 
         if (!room)
@@ -127,6 +125,13 @@ int read_up_to(struct buffer *out, FILE *file, uint64_t length, struct error *er
             buffer_truncate(out, before + got);
             return ferror(file) ? error_system(err, errno, "cannot read it") : 0;
         }
+        left -= got;
     }
     return 0;
+}
+
+int read_up_to(struct buffer *out, FILE *file, uint64_t length, struct error *err)
+{
+    buffer_truncate(out, 0);
+    return read_more(out, file, length, err);
 }

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <string.h>
+#include <sys/param.h>
 #include <zlib.h>
 
 /* Little-endian. A checksum of its own tells a damaged length from a file that ends early. */
@@ -50,11 +51,53 @@ int frame_end(struct buffer *out, size_t start, uint32_t type, struct error *err
     return 0;
 }
 
-static int take_frame(FILE *file, bool skips, uint32_t *type, struct buffer *payload,
+void frame_stream_mark(struct frame_stream *stream)
+{
+    const off_t offset = ftello(stream->file);
+
+    stream->keeps = offset < 0;
+    stream->mark = stream->keeps ? (off_t)stream->taken : offset;
+}
+
+int frame_stream_rewind(struct frame_stream *stream, struct error *err)
+{
+    if (!stream->keeps)
+        return fseeko(stream->file, stream->mark, SEEK_SET) == 0
+                   ? 0
+                   : error_system(err, errno, "cannot read it");
+    stream->keeps = false;
+    stream->taken = (size_t)stream->mark;
+    return 0;
+}
+
+static int read_bytes(struct frame_stream *stream, size_t length, struct buffer *out,
                       struct error *err)
 {
+    struct buffer *kept = &stream->kept;
+    const size_t again = MIN(length, kept->length - stream->taken);
+
+    buffer_truncate(out, 0);
+    buffer_add(out, buffer_text(kept) + stream->taken, again);
+
+    const int result = read_more(out, stream->file, length - again, err);
+
+    if (out->failed)
+        return error_no_memory(err);
+    if (stream->keeps)
+        buffer_add(kept, buffer_text(out) + again, out->length - again);
+    stream->taken += out->length;
+    if (!stream->keeps && stream->taken >= kept->length) {
+        buffer_truncate(kept, 0);
+        stream->taken = 0;
+    }
+    return kept->failed ? error_no_memory(err) : result;
+}
+
+int frame_read(struct frame_stream *stream, bool skips_cells, uint32_t *type,
+               struct buffer *payload, struct error *err)
+{
     struct frame_header header;
-    int result = read_up_to(payload, file, sizeof(header), err);
+    int result = read_bytes(stream, sizeof(header), payload, err);
 
     *type = FRAME_NONE;
     if (result < 0 || payload->length < sizeof(header))
@@ -64,28 +107,21 @@ static int take_frame(FILE *file, bool skips, uint32_t *type, struct buffer *pay
     if (memcmp(&header, &(struct frame_header){0}, sizeof(header)) == 0)
         return 0;
 
+    const bool skips =
+        skips_cells && (le32toh(header.type) & ~(uint32_t)FRAME_COMPRESSED) == FRAME_CELLS;
     uint32_t length = le32toh(header.length);
 
     if (header.header_crc != header_checksum(&header) || length > FRAME_SIZE_LIMIT)
         return error_input(err, "the file is damaged: a frame's header is wrong");
     /* The last byte is read, to see that it is there. */
-    if (skips && length > 1 && fseeko(file, length - 1, SEEK_CUR) == 0)
+    if (skips && length > 1 && !stream->keeps && stream->kept.length == 0 &&
+        fseeko(stream->file, length - 1, SEEK_CUR) == 0)
         length = 1;
-    result = read_up_to(payload, file, length, err);
+    result = read_bytes(stream, length, payload, err);
     if (result < 0 || payload->length < length)
         return result;
     if (!skips && header.payload_crc != checksum(payload->bytes, length))
         return error_input(err, "the file is damaged: a frame's checksum is wrong");
-    *type = le32toh(header.type);
+    *type = skips ? FRAME_CELLS : le32toh(header.type);
     return 0;
-}
-
-int frame_read(FILE *file, uint32_t *type, struct buffer *payload, struct error *err)
-{
-    return take_frame(file, false, type, payload, err);
-}
-
-int frame_skip(FILE *file, uint32_t *type, struct buffer *scratch, struct error *err)
-{
-    return take_frame(file, true, type, scratch, err);
 }

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "base/buffer.h"
 
@@ -34,11 +35,25 @@ enum frame_type {
 size_t frame_begin(struct buffer *out);
 int frame_end(struct buffer *out, size_t start, uint32_t type, struct error *err);
 
-/* A checksum that does not fit is bad input. */
-int frame_read(FILE *file, uint32_t *type, struct buffer *payload, struct error *err);
+/* Start as {.file = file}, and free `kept`. */
+struct frame_stream {
+    FILE *file;
+    struct buffer kept; /* what a pipe gave while there was a mark */
+    size_t taken;       /* of `kept` */
+    bool keeps;
+    off_t mark; /* in `kept` if it keeps, else in the file */
+};
 
-/* The same, but it leaves the payload unread and unchecked if the file can seek. */
-int frame_skip(FILE *file, uint32_t *type, struct buffer *scratch, struct error *err);
+/*
+ * A checksum that does not fit is bad input. With `skips_cells`, the payload of such a frame is
+ * left unchecked, and unread if the file can seek.
+ */
+int frame_read(struct frame_stream *stream, bool skips_cells, uint32_t *type,
+               struct buffer *payload, struct error *err);
+
+/* What is read between these two is read again afterwards, also from a pipe. */
+void frame_stream_mark(struct frame_stream *stream);
+int frame_stream_rewind(struct frame_stream *stream, struct error *err);
 
 /* The numbers and texts that files are made of. */
 
@@ -82,7 +97,10 @@ uint32_t take_u32(struct cursor *in);
 uint64_t take_u64(struct cursor *in);
 
 /*
- * Replaces `out` with the next `length` bytes of a file, or as many as there are: memory follows
- * what is there, not what a damaged length claims.
+ * Adds the next `length` bytes of a file to `out`, or as many as there are: memory follows what is
+ * there, not what a damaged length claims.
  */
+int read_more(struct buffer *out, FILE *file, uint64_t length, struct error *err);
+
+/* The same, in place of what `out` held. */
 int read_up_to(struct buffer *out, FILE *file, uint64_t length, struct error *err);

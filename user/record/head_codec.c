@@ -42,6 +42,14 @@ static void take_times(struct cursor *in, struct snapshot *snapshot, uint64_t ea
     cursor_require(in, earliest_ns <= snapshot->start_ns && snapshot->start_ns <= snapshot->end_ns);
 }
 
+uint64_t head_take_end(struct cursor *in, uint64_t earliest_ns)
+{
+    struct snapshot times = {0};
+
+    take_times(in, &times, earliest_ns);
+    return in->failed ? earliest_ns : times.end_ns;
+}
+
 static void take_states(struct cursor *in, struct snapshot *snapshot)
 {
     for (uint32_t i = 0; i < snapshot->counter_count; i++) {

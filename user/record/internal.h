@@ -14,8 +14,16 @@ enum {
     READING_LIMIT = 1 << 26,
 };
 
+/* The interval that the current snapshot is a part of. */
+struct reader_interval {
+    bool has_start, has_end;
+    uint64_t start_date_ns, start_ns, end_ns;
+};
+
 /* The reader fills in everything below `file`; its owner frees all of that. */
 struct reader {
+    const struct reader_format *format;
+    struct reader_interval interval;
     FILE *file; /* just past the magic, at first */
     struct machine *machine;
     struct recording_setup setup;
@@ -32,8 +40,13 @@ struct reader_format {
     int (*open)(struct reader *reader, struct error *err);
     /* An enum recording_step or a negative errno. */
     int (*next)(struct reader *reader, struct error *err);
+    /* Moves `*end_ns` on to the interval's end. NULL where an interval is one snapshot. */
+    int (*find_end)(struct reader *reader, uint64_t *end_ns, struct error *err);
     void (*close)(struct reader *reader);
 };
+
+/* See recording_is_before(). The snapshot needs no more than its times. */
+int reader_is_before(struct reader *reader, uint64_t date_ns, struct error *err);
 
 extern const struct reader_format native_format, perf_format;
 
@@ -73,6 +86,9 @@ void head_encode(struct buffer *out, const struct snapshot *snapshot);
  */
 int head_decode(struct snapshot *snapshot, struct tree_copy *tree, struct cursor *in,
                 struct error *err);
+
+/* When that snapshot ends; `earliest_ns` if that makes no sense. */
+uint64_t head_take_end(struct cursor *in, uint64_t earliest_ns);
 
 void cells_encode(struct buffer *out, const struct snapshot *snapshot);
 int cells_decode(struct snapshot *snapshot, struct cursor *in, struct error *err);

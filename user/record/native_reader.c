@@ -11,17 +11,17 @@ enum {
 
 struct native_state {
     uint64_t version;
-    struct buffer payload, packed;
+    struct frame_stream stream;
+    struct buffer payload, ahead, packed; /* the current snapshot may point into `payload` */
     ZSTD_DCtx *zstd;
     struct tree_copy tree;
 };
 
 /* By chunks, so that memory follows what is there and not what the frame claims. */
-static int unpack(struct native_state *state, struct error *err)
+static int unpack(struct native_state *state, struct buffer *payload, struct error *err)
 {
-    const struct buffer packed = state->payload;
+    const struct buffer packed = *payload;
     ZSTD_inBuffer in = {packed.bytes, packed.length, 0};
-    struct buffer *payload = &state->payload;
     size_t left = 1;
 
     *payload = state->packed;
@@ -44,18 +44,27 @@ static int unpack(struct native_state *state, struct error *err)
     return 0;
 }
 
-static int read_known_frame(struct reader *reader, bool skips, uint32_t *type, struct error *err)
+static int read_frame_into(struct native_state *state, bool skips_cells, uint32_t *type,
+                           struct buffer *payload, struct error *err)
 {
-    struct native_state *state = reader->state;
     uint32_t stored;
     int result;
 
     do {
-        result = (skips ? frame_skip : frame_read)(reader->file, &stored, &state->payload, err);
+        result = frame_read(&state->stream, skips_cells, &stored, payload, err);
         *type = stored & ~(uint32_t)FRAME_COMPRESSED;
     } while (result == 0 && *type > FRAME_LAST_KNOWN);
+    return result == 0 && *type != stored ? unpack(state, payload, err) : result;
+}
+
+static int read_known_frame(struct reader *reader, bool skips_cells, uint32_t *type,
+                            struct error *err)
+{
+    struct native_state *state = reader->state;
+    const int result = read_frame_into(state, skips_cells, type, &state->payload, err);
+
     reader->cut_off = result == 0 && *type == FRAME_NONE;
-    return result == 0 && *type != stored && !skips ? unpack(state, err) : result;
+    return result;
 }
 
 static int refuse_order(struct error *err)
@@ -93,11 +102,15 @@ static int check_version(struct native_state *state, struct error *err)
 
 static int native_open(struct reader *reader, struct error *err)
 {
-    const struct buffer *payload = &((struct native_state *)reader->state)->payload;
+    struct native_state *state = reader->state;
+    const struct buffer *payload = &state->payload;
+
+    state->stream.file = reader->file;
+
     int result = expect_frame(reader, FRAME_VERSION, err);
 
     if (result == 0)
-        result = check_version(reader->state, err);
+        result = check_version(state, err);
     if (result == 0)
         result = expect_frame(reader, FRAME_MACHINE, err);
     if (result == 0)
@@ -121,9 +134,9 @@ static int step_of(const struct cursor *in, int result, struct error *err)
 static int read_cells(struct reader *reader, struct error *err)
 {
     const struct native_state *state = reader->state;
-    const bool skips = recording_is_before(&reader->snapshot, reader->skip_before_ns);
-    uint32_t type;
-    const int result = read_known_frame(reader, skips, &type, err);
+    const int skips = reader_is_before(reader, reader->skip_before_ns, err);
+    uint32_t type = FRAME_NONE;
+    const int result = skips < 0 ? skips : read_known_frame(reader, skips, &type, err);
     struct cursor in = cursor_over(&state->payload);
 
     if (result < 0 || reader->cut_off)
@@ -133,12 +146,17 @@ static int read_cells(struct reader *reader, struct error *err)
     return step_of(&in, skips ? 0 : cells_decode(&reader->snapshot, &in, err), err);
 }
 
+static bool take_new_tree(const struct native_state *state, struct cursor *in)
+{
+    return state->version > 1 && (take_number(in) & 1);
+}
+
 static int read_snapshot(struct reader *reader, struct error *err)
 {
     struct native_state *state = reader->state;
     struct tree_copy *tree = reader->setup.target == TARGET_CGROUPS ? &state->tree : NULL;
     struct cursor in = cursor_over(&state->payload);
-    const bool new_tree = state->version > 1 && (take_number(&in) & 1);
+    const bool new_tree = take_new_tree(state, &in);
 
     if (new_tree)
         tree_copy_free(&state->tree);
@@ -175,11 +193,37 @@ static int native_next(struct reader *reader, struct error *err)
     }
 }
 
+/* Damage ends the interval here, and is reported when the reading proper comes to it. */
+static int native_find_end(struct reader *reader, uint64_t *end_ns, struct error *err)
+{
+    struct native_state *state = reader->state;
+    uint64_t next_ns = *end_ns; /* a snapshot counts once it is known to be whole */
+    uint32_t type;
+    int result;
+
+    frame_stream_mark(&state->stream);
+    while ((result = read_frame_into(state, true, &type, &state->ahead, err)) == 0 &&
+           (type == FRAME_SNAPSHOT || type == FRAME_CELLS)) {
+        struct cursor in = cursor_over(&state->ahead);
+
+        if (type == FRAME_SNAPSHOT) {
+            take_new_tree(state, &in);
+            next_ns = head_take_end(&in, next_ns);
+        }
+        if (type == FRAME_CELLS || state->version == 1)
+            *end_ns = next_ns;
+    }
+    return result < 0 && err->kind != ERROR_INPUT ? result
+                                                  : frame_stream_rewind(&state->stream, err);
+}
+
 static void native_close(struct reader *reader)
 {
     struct native_state *state = reader->state;
 
+    buffer_free(&state->stream.kept);
     buffer_free(&state->payload);
+    buffer_free(&state->ahead);
     buffer_free(&state->packed);
     ZSTD_freeDCtx(state->zstd);
     tree_copy_free(&state->tree);
@@ -190,5 +234,6 @@ const struct reader_format native_format = {
     .state_size = sizeof(struct native_state),
     .open = native_open,
     .next = native_next,
+    .find_end = native_find_end,
     .close = native_close,
 };

@@ -1,12 +1,12 @@
 #include "record/recording.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "record/siblings.h"
 
 struct recording {
-    const struct reader_format *format;
     struct reader reader;
     struct siblings siblings;
     const char *name;
@@ -50,16 +50,50 @@ static int choose_format(struct recording *recording, struct error *err)
         reader->state = arena_alloc(&reader->arena, 1, formats[i]->state_size);
         if (!reader->state)
             return error_no_memory(err);
-        recording->format = formats[i];
+        reader->format = formats[i];
         return formats[i]->open(reader, err);
     }
     return refuse_magic(magic, length, err);
 }
 
+static void note_snapshot(struct reader *reader)
+{
+    const struct snapshot *snapshot = &reader->snapshot;
+
+    if (!reader->interval.has_start)
+        reader->interval = (struct reader_interval){
+            .has_start = true,
+            .start_date_ns = recording_start_date(snapshot),
+            .start_ns = snapshot->start_ns,
+        };
+    reader->interval.end_ns = MAX(reader->interval.end_ns, snapshot->end_ns);
+}
+
+int reader_is_before(struct reader *reader, uint64_t date_ns, struct error *err)
+{
+    struct reader_interval *interval = &reader->interval;
+
+    note_snapshot(reader);
+    if (date_ns == TIME_NEVER || date_ns <= interval->start_date_ns)
+        return date_ns == TIME_NEVER;
+    if (!interval->has_end && reader->format->find_end) {
+        const int result = reader->format->find_end(reader, &interval->end_ns, err);
+
+        if (result < 0)
+            return result;
+    }
+    interval->has_end = true;
+    return (interval->end_ns - interval->start_ns + 1) / 2 < date_ns - interval->start_date_ns;
+}
+
 static int read_step(struct recording *recording, struct error *err)
 {
-    const int step = recording->format->next(&recording->reader, err);
+    const int step = recording->reader.format->next(&recording->reader, err);
 
+    if (step == RECORDING_SNAPSHOT)
+        note_snapshot(&recording->reader);
+    else
+        recording->reader.interval.has_start = false;
     if (step == RECORDING_SNAPSHOT && recording->siblings.cpus &&
         !siblings_extend(&recording->siblings, &recording->reader.snapshot))
         return error_no_memory(err);
@@ -125,6 +159,15 @@ const struct snapshot *recording_snapshot(const struct recording *recording)
     return recording->siblings.cpus ? &recording->siblings.snapshot : &recording->reader.snapshot;
 }
 
+int recording_is_before(struct recording *recording, uint64_t date_ns, struct error *err)
+{
+    const int result = reader_is_before(&recording->reader, date_ns, err);
+
+    if (result < 0)
+        error_prefix(err, "%s", recording->name);
+    return result;
+}
+
 void recording_skip(struct recording *recording, uint64_t date_ns)
 {
     recording->reader.skip_before_ns = date_ns;
@@ -180,8 +223,8 @@ void recording_close(struct recording *recording)
 {
     if (!recording)
         return;
-    if (recording->format)
-        recording->format->close(&recording->reader);
+    if (recording->reader.format)
+        recording->reader.format->close(&recording->reader);
     siblings_close(&recording->siblings);
     snapshot_free(&recording->reader.snapshot);
     arena_free(&recording->reader.arena);

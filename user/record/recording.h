@@ -60,6 +60,12 @@ const struct snapshot *recording_snapshot(const struct recording *recording);
 int recording_next(struct recording *recording, struct error *err);
 
 /*
+ * Whether the middle of the current snapshot's interval is before a date: 1, 0 or a negative errno.
+ * It looks ahead to the interval's end, and holds that much of a pipe in memory.
+ */
+int recording_is_before(struct recording *recording, uint64_t date_ns, struct error *err);
+
+/*
  * From now on, a snapshot that recording_is_before() this date may come without its cells, which
  * is far quicker.
  */
@@ -75,12 +81,6 @@ static inline uint64_t recording_start_date(const struct snapshot *snapshot)
 static inline uint64_t recording_end_date(const struct snapshot *snapshot)
 {
     return snapshot->end_wall_ns ? snapshot->end_wall_ns : snapshot->end_ns;
-}
-
-/* A snapshot cannot be split, so it goes by its middle. */
-static inline bool recording_is_before(const struct snapshot *snapshot, uint64_t date_ns)
-{
-    return recording_end_date(snapshot) - (snapshot->end_ns - snapshot->start_ns) / 2 < date_ns;
 }
 
 /* NULL is allowed. */

@@ -95,10 +95,11 @@ static void tell_of_gap(const struct report_job *job, const struct snapshot *sna
 static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
 {
     struct report_job *job = context;
+    const int in_range = job->finished ? 0 : feed_is_before(&job->feed, job->range.to_ns, err);
 
-    job->finished |= !recording_is_before(snapshot, job->range.to_ns);
-    if (job->finished)
-        return 0;
+    job->finished = in_range == 0;
+    if (in_range <= 0)
+        return in_range;
     if (job->end_date_ns && snapshot->new_tree && snapshot->start_ns > job->end_ns)
         tell_of_gap(job, snapshot);
     job->end_ns = snapshot->end_ns;

@@ -137,6 +137,7 @@ uint64_t replay_deadline(const struct replay *replay)
 /* The dates of what a sink was given. */
 struct stretch {
     struct feed_sink sink; /* without `add`, it is only looked at */
+    const struct feed *feed;
     uint64_t limit_ns;
     uint64_t start_ns, end_ns;
 };
@@ -144,9 +145,10 @@ struct stretch {
 static int add_to_stretch(void *context, const struct snapshot *snapshot, struct error *err)
 {
     struct stretch *stretch = context;
+    const int in_range = feed_is_before(stretch->feed, stretch->limit_ns, err);
 
-    if (!recording_is_before(snapshot, stretch->limit_ns))
-        return 0;
+    if (in_range <= 0)
+        return in_range;
     stretch->start_ns = stretch->end_ns ? stretch->start_ns : recording_start_date(snapshot);
     stretch->end_ns = recording_end_date(snapshot);
     return stretch->sink.add ? stretch->sink.add(stretch->sink.context, snapshot, err) : 0;
@@ -160,6 +162,7 @@ static int read_stretch(const struct replay *replay, struct stretch *stretch, ui
     uint64_t before_ns;
     int result;
 
+    stretch->feed = replay->feed;
     replay->feed->sink = (struct feed_sink){add_to_stretch, stretch};
     do {
         before_ns = stretch->end_ns;
