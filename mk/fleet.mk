@@ -1,4 +1,4 @@
-# The suites that run cgtally where fleets do; docs/fleets.md says what each shows. They need root
+# The suites that run cgtally where fleets do; docs/testing.md says what each shows. They need root
 # and `tools/install-deps.sh build guest package fleet`. Their roots are made once, and kept.
 
 FLEET := $(BUILD)/fleet

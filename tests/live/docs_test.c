@@ -1,7 +1,10 @@
-/* Runs every sh block of the README and of docs/, a page's blocks in order and in one folder. */
+/* The README and docs/: every sh block runs, a page's in order and in one folder, and links hold.
+ */
+#include <ctype.h>
 #include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "support/process.h"
 #include "support/scratch.h"
@@ -53,4 +56,53 @@ Test(docs, every_example_runs)
         blocks += run_page(pages.gl_pathv[i]);
     globfree(&pages);
     cr_assert_gt(blocks, 0);
+}
+
+/* A heading's anchor is its letters, digits and hyphens in lower case, with hyphens for spaces. */
+static bool has_anchor(const char *page, const char *anchor)
+{
+    for (const char *at = read_text(page); (at = strstr(at, "\n##"));) {
+        const char *wanted = anchor;
+
+        for (at += strspn(at, "\n#") + 1; *at != '\n'; at++) {
+            const int character = *at == ' ' ? '-' : tolower((unsigned char)*at);
+
+            if (!isalnum(character) && character != '-')
+                continue;
+            if (*wanted != character)
+                break;
+            wanted++;
+        }
+        if (*at == '\n' && *wanted == '\0')
+            return true;
+    }
+    return false;
+}
+
+Test(docs, every_link_leads_somewhere)
+{
+    uint32_t links = 0;
+    glob_t pages;
+
+    cr_assert_eq(glob(source_path("{README,docs/*}.md"), GLOB_BRACE, NULL, &pages), 0);
+    for (size_t i = 0; i < pages.gl_pathc; i++) {
+        const char *page = pages.gl_pathv[i];
+        const int folder_length = (int)(strrchr(page, '/') - page);
+
+        for (const char *at = read_text(page); (at = strstr(at, "](")); links++) {
+            at += strlen("](");
+
+            const int length = (int)strcspn(at, "#)");
+            const char *target =
+                length ? textf("%.*s/%.*s", folder_length, page, length, at) : page;
+            const char *anchor = textf("%.*s", (int)strcspn(at + length, ")"), at + length);
+
+            cr_expect(
+                strncmp(at, "https:", strlen("https:")) == 0 ||
+                    (access(target, F_OK) == 0 && (!*anchor || has_anchor(target, anchor + 1))),
+                "%s links to %s%s", page, target, anchor);
+        }
+    }
+    globfree(&pages);
+    cr_assert_gt(links, 0);
 }

@@ -1,4 +1,4 @@
-/* A feed that reads the counters of a running `serve`; docs/sharing.md has the protocol. */
+/* A feed that reads the counters of a running `serve`; docs/stored-formats.md has the protocol. */
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>

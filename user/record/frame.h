@@ -1,4 +1,4 @@
-/* A recording is its magic, then checksummed frames; docs/recordings.md has the layout. */
+/* A recording is its magic, then checksummed frames; docs/stored-formats.md has the layout. */
 #pragma once
 
 #include <stdbool.h>

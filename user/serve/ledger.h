@@ -1,4 +1,5 @@
-/* The ledger's lines, as docs/ledger.md describes them: writing them, and reading the last back. */
+/* The ledger's lines, as docs/billing.md describes them: writing them, and reading the last back.
+ */
 #pragma once
 
 #include "serve/internal.h"

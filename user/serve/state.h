@@ -5,7 +5,7 @@
 #include "record/tree_codec.h"
 #include "serve/ledger.h"
 
-/* state_codec.c: docs/ledger.md has the layout. */
+/* state_codec.c: docs/stored-formats.md has the layout. */
 
 /* All of a state but its tree and its totals. */
 struct state_head {
