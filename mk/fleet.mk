@@ -17,7 +17,7 @@ $(FLEET)/docker.img:
 # Only sid has containerd 2, which can make a mount read-only with all that is below it.
 $(FLEET)/kubelet.img:
 	@tools/fleet/root.sh sid $@ systemd-sysv dbus kmod apparmor containerd runc curl jq iproute2 \
-		libgnutls30t64
+		libgnutls30t64 openssl
 
 .PRECIOUS: $(FLEET)/%.tar
 $(FLEET)/%.tar:
@@ -51,7 +51,8 @@ test-kubelet: image portable $(FLEET)/kubelet.img $(FLEET_KERNEL)/.fetched $(HEL
 	$(call static_pod,--set 'containerLabels={team}') >$(FLEET)/pod.json
 	$(call static_pod,--set-json 'runtimeDirs=[]' --set sysAdmin=false) >$(FLEET)/least-pod.json
 	tools/fleet/boot.sh $(FLEET)/kubelet.img $(FLEET_KERNEL) tests/fleet/kubelet.sh \
-		$(FLEET)/*pod.json $(FLEET)/image/*.tar $(KUBERNETES)/bin/kubelet \
+		$(FLEET)/*pod.json $(FLEET)/image/*.tar \
+		$(addprefix $(KUBERNETES)/bin/,kubelet kube-apiserver etcd) \
 		$(BUILD)/portable/cgtally tools/deploy/cgtally.service tools/deploy/service.json
 
 FLEET_PATH = PATH="$(abspath $(KUBERNETES)/bin):$(abspath $(FLEET)/prometheus/usr/bin):$$PATH"

@@ -12,26 +12,7 @@ trap '{ kill -9 "${servers[@]}"; wait; } 2>/dev/null; rm -rf "$work"' EXIT
 export HOME=$work KUBECONFIG=$work/kubeconfig
 ip link set lo up
 
-step "etcd and kube-apiserver"
-token=$(openssl rand -hex 16)
-echo "$token,admin,admin,system:masters" >"$work/tokens"
-openssl genrsa -out "$work/key" 2>/dev/null
-etcd --data-dir "$work/etcd" &>"$work/etcd.log" &
-servers+=($!)
-kube-apiserver --etcd-servers http://127.0.0.1:2379 --bind-address 127.0.0.1 \
-    --advertise-address 192.0.2.1 --cert-dir "$work" --token-auth-file "$work/tokens" \
-    --service-account-key-file "$work/key" --service-account-signing-key-file "$work/key" \
-    --service-account-issuer test --service-cluster-ip-range 10.0.0.0/24 --allow-privileged \
-    &>"$work/apiserver.log" &
-servers+=($!)
-{
-    kubectl config set-cluster test --server https://127.0.0.1:6443 \
-        --certificate-authority "$work/apiserver.crt"
-    kubectl config set-credentials test --token "$token"
-    kubectl config set-context test --cluster test --user test
-    kubectl config use-context test
-} >/dev/null
-await 300 kubectl get --raw /readyz
+start_apiserver "$work"
 
 step "the plain DaemonSet, over that of the last release"
 kubectl apply --validate=strict -f - <<<"$(git show "${RELEASE_COMMIT:?}:tools/deploy/daemonset.yaml")"

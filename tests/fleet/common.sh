@@ -57,6 +57,30 @@ part() {
     wait $! || fail "$1"
 }
 
+# start_apiserver FOLDER: on loopback, with its etcd. Writes FOLDER/kubeconfig, and adds to `servers`.
+start_apiserver() {
+    local token url=https://127.0.0.1:6443
+    step "etcd and kube-apiserver"
+    token=$(openssl rand -hex 16)
+    echo "$token,admin,admin,system:masters" >"$1/tokens"
+    openssl genrsa -out "$1/key" 2>/dev/null
+    etcd --data-dir "$1/etcd" &>"$1/etcd.log" &
+    servers+=($!)
+    kube-apiserver --etcd-servers http://127.0.0.1:2379 --bind-address 127.0.0.1 \
+        --advertise-address 192.0.2.1 --cert-dir "$1" --token-auth-file "$1/tokens" \
+        --service-account-key-file "$1/key" --service-account-signing-key-file "$1/key" \
+        --service-account-issuer test --service-cluster-ip-range 10.0.0.0/24 --allow-privileged \
+        &>"$1/apiserver.log" &
+    servers+=($!)
+    jq -n --arg url $url --arg authority "$1/apiserver.crt" --arg token "$token" '{
+        apiVersion: "v1", kind: "Config", "current-context": "test",
+        clusters: [{name: "test", cluster: {server: $url, "certificate-authority": $authority}}],
+        users: [{name: "test", user: {token: $token}}],
+        contexts: [{name: "test", context: {cluster: "test", user: "test"}}]}' >"$1/kubeconfig"
+    chmod 600 "$1/kubeconfig"
+    await 600 curl -sf --cacert "$1/apiserver.crt" -H "Authorization: Bearer $token" $url/readyz
+}
+
 # cpu_stat_ns CGROUP_FOLDER
 cpu_stat_ns() {
     awk '$1 == "usage_usec" { print $2 "000" }' "$1/cpu.stat"

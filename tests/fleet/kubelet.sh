@@ -27,7 +27,8 @@ add_pod() {
         metadata: {name: $name, namespace: "shop", annotations: {team: "sales"}},
         spec: {hostNetwork: true, terminationGracePeriodSeconds: 1, containers: [{name: "app",
             image: "busybox:latest", imagePullPolicy: "Never",
-            command: ["/bin/busybox", "sh", "-c", $command]}]}}' >"$pods/$1.json"
+            command: ["/bin/busybox", "sh", "-c", $command]}]}}' >pod.json
+    mv pod.json "$pods/$1.json"
 }
 
 exporter_pid() {
@@ -40,8 +41,10 @@ is_gone() {
 }
 
 start_node() {
-    step "containerd and the kubelet"
     ip address add $node/32 dev lo
+    # A kubelet without one never makes a mount read-only with all that is below it.
+    PATH=$PATH:/mnt start_apiserver /root
+    step "containerd and the kubelet"
     mkdir -p $pods
     cat >/etc/containerd/config.toml <<END
 version = 3
@@ -62,7 +65,8 @@ END
         fileCheckFrequency: "2s", makeIPTablesUtilChains: false, runtimeRequestTimeout: "10m",
         authentication: {webhook: {enabled: false}}, authorization: {mode: "AlwaysAllow"}}' \
         >kubelet.json
-    systemd-run -q --unit kubelet /mnt/kubelet --config /root/kubelet.json --node-ip $node
+    systemd-run -q --unit kubelet /mnt/kubelet --config /root/kubelet.json --node-ip $node \
+        --kubeconfig /root/kubeconfig
 }
 
 # The container's count and its cpu.stat, while it is frozen. The exporter began before it.
@@ -97,7 +101,8 @@ compare_with_cpu_stat "CPU time"
 step "what the pod can reach"
 inside=/proc/$(exporter_pid)
 expect_true "other containers' roots are in sight" grep '/host/.*/rootfs ' "$inside/mountinfo"
-expect "writable mounts below /host" "" "$(awk '$5 ~ /^\/host/ && $6 !~ /^ro/' "$inside/mountinfo")"
+expect "writable mounts below /host" "" \
+    "$(awk '$5 ~ /^\/host/ && $6 !~ /^ro/ { print $5 }' "$inside/mountinfo")"
 expect "sockets and logs" "" "$(find "$inside/root/host" -xdev -type s -o -type f -name '*.log')"
 expect_true "AppArmor confines it" grep enforce "$inside/attr/current"
 expect_true "the image has the vendor tables" grep tma_retiring \
@@ -105,7 +110,7 @@ expect_true "the image has the vendor tables" grep tma_retiring \
 expect_true "stat gets counts from the daemon in the pod" grep 'shop/web-guest,' \
     <(nsenter -t "${inside##*/}" -m -p cgtally stat --source daemon --by pod -e cpu-clock -x, \
         --timeout 2000 2>&1)
-early=$(on_page 'name="shop/early-guest/app"' | grep -oE -m 1 '[0-9a-f]{64}' | head -n 1)
+early=$(on_page 'name="shop/early-guest/app"' | grep -oE '[0-9a-f]{64}' | sort -u)
 rm $pods/early.json
 await 300 is_gone grep "$early" "$inside/mountinfo"
 echo "ok: it does not keep a finished container's root mounted"

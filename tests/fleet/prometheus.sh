@@ -196,9 +196,40 @@ hook=$(query 'increase(cgtally_overhead_seconds_total{instance="a"}[5m])')
 before=$(query 'min_over_time(cgtally_cpu_seconds_total{instance="a"}[5m])')
 used=$(awk '{ sum += $1 } END { print sum / 1e9 }' /proc/"${servers[0]}"/task/*/schedstat)
 expect_near "the cost" 15 "$(per_second "$hook + $used - $before")" "$cost"
-# tests/live/fleet_test.c runs the queries about waiting, and waiting_series_test.c checks their series.
-jq -r '.panels[] | select(.targets[0].expr | contains("container_perf_wait_")) | .title' \
-    tools/deploy/grafana-dashboard.json >>"$work/panels"
+
+step "the dashboard's waiting"
+# web and db each spin for 2 s on one CPU. Sets `waited` and `waits` to the kernel's account of web.
+contend() {
+    local name pids=()
+    for name in web db; do
+        "$build/tests/programs/workload" join "${folder[$name]}" pin 0 spin-user 2000 \
+            say spun pause 60000 >"$work/$name.out" &
+        pids+=($!)
+    done
+    await 60 grep spun "$work/web.out"
+    await 60 grep spun "$work/db.out"
+    read -r _ waited waits <"/proc/${pids[0]}/schedstat"
+    kill "${pids[@]}"
+    sleep 20
+}
+by_cause() {
+    query "sum($(panel 'Tasks waiting for a CPU, by cause' pod) and on (pod) kube_pod_labels{pod='web'})"
+}
+by_db() {
+    query "($(panel 'Who made them wait' pod)) and on (pod, culprit_name)
+        label_replace(kube_pod_labels{pod='web'}, 'culprit_name', 'shop/db/app', '', '')"
+}
+# rate() knows nothing of what a series had when it appeared, so the first round only makes them.
+contend
+before=("$(by_cause)" "$(by_db)")
+contend
+near "web's waiting" "$waited / 1e9" "$(awk "BEGIN { print $(by_cause) - ${before[0]} }")"
+expect_near "db's part of it" 10 "$(per_second 2)" "$(awk "BEGIN { print $(by_db) - ${before[1]} }")"
+# The buckets are four times as wide as each other.
+expect_true "the 99th percentile is in the mean turn's bucket, or one of the next two" awk "BEGIN {
+    ratio = $(panel_value 'Wait for a CPU, 99th percentile' pod web) / ($waited / 1e9 / $waits)
+    exit !(ratio > 1 / 4 && ratio < 64) }"
+expect "throttling without a quota" 0 "$(panel_value 'Tasks held back by their CPU limit' pod web)"
 expect "panels that were not checked" "" "$(jq -r '.panels[].title' \
     tools/deploy/grafana-dashboard.json | grep -vxFf "$work/panels")"
 ((failures == 0))
