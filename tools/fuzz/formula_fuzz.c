@@ -11,7 +11,8 @@ enum {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct formula_input inputs[FORMULA_INPUT_LIMIT] = {{3, 1, 1}, {1e300, 2, 2}};
+    static const struct formula_input inputs[FORMULA_INPUT_LIMIT] = {{3, 1, 1, 0},
+                                                                     {1e300, 2, 2, 0}};
     const char *lines[LINE_LIMIT];
     struct catalog_options options = {.formulas = lines};
     struct rules_options rules = {.window_seconds = 60};

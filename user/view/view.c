@@ -45,7 +45,7 @@ static void describe_shape(struct view *view)
         .columns = view->columns,
         .column_count = plan->event_count + plan->metric_count,
         .event_count = plan->event_count,
-        .aggr_ids = aggrs->ids.items + aggrs->first_shown,
+        .aggr_ids = aggrs->ids.items ? aggrs->ids.items + aggrs->first_shown : NULL,
         .aggr_count = (uint32_t)aggrs->ids.count - aggrs->first_shown,
         .aggregation = aggrs->aggregation,
         .grouping = view->nodes.rules.grouping,
