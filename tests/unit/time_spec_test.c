@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/date.h"
 #include "cli/options/options.h"
 #include "support/harness.h"
 
@@ -19,10 +20,9 @@ static struct time_spec spec_of(const char *text)
 
 static void expect_date(uint64_t ns, const char *expected)
 {
-    char date[DATE_SIZE];
+    const struct date_text date = date_text(ns, DATE_WITH_OFFSET);
 
-    time_spec_format_date(date, ns);
-    cr_expect(!expected || strcmp(date, expected) == 0, "%s, not %s", date, expected);
+    cr_expect(!expected || strcmp(date.text, expected) == 0, "%s, not %s", date.text, expected);
 }
 
 Test(time_spec, ranges_are_placed_in_the_data)

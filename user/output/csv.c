@@ -61,7 +61,7 @@ static void add_time(struct buffer *out, const struct page *page)
         if (!page->options->style.no_csv_summary)
             add_field(out, page, "summary");
     } else if (page->options->intervals && page->options->dates) {
-        add_field(out, page, date_text(page->period->end_wall_ns, DATE_FOR_PROGRAMS).text);
+        add_field(out, page, date_text(page->period->end_wall_ns, DATE_UTC_MS).text);
     } else if (page->options->intervals) {
         char text[NUMBER_TEXT_LIMIT];
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/date.h"
 #include "output/display.h"
 #include "output/writer.h"
 
@@ -102,18 +103,6 @@ bool page_hides(const struct page *page, const struct view_column *column,
 
 /* Seconds since counting began, with nine decimals, in the manner of output/number.h. */
 char *page_put_seconds(char *out, const struct page *page);
-
-enum date_style {
-    DATE_FOR_PROGRAMS, /* 2026-03-01T14:30:00.000Z */
-    DATE_FOR_PEOPLE,   /* 2026-03-01 15:30:00, in local time */
-    DATE_TIME_OF_DAY,  /* 15:30:00 */
-};
-
-struct date_text {
-    char text[40];
-};
-
-struct date_text date_text(uint64_t wall_ns, enum date_style style);
 
 /* perf's "metric unit" field, raw: the unit, two spaces and the name, or the name alone. */
 void column_add_title(struct buffer *out, const struct view_column *column, bool user_only);

@@ -32,8 +32,7 @@ static void add_time(struct buffer *out, const struct page *page)
     else if (page->options->intervals)
         put_number(&json, "interval", text, page_put_seconds(text, page));
     if (page->options->dates)
-        json_put_string(&json, "time",
-                        date_text(page->period->end_wall_ns, DATE_FOR_PROGRAMS).text);
+        json_put_string(&json, "time", date_text(page->period->end_wall_ns, DATE_UTC_MS).text);
 }
 
 static void add_task(struct buffer *out, const struct page *page, const struct view_row *row)

@@ -56,25 +56,6 @@ char *page_put_seconds(char *out, const struct page *page)
     return number_put_units(out, page->period->end_ns - page->period->origin_ns, 9);
 }
 
-struct date_text date_text(uint64_t wall_ns, enum date_style style)
-{
-    const time_t seconds = (time_t)(wall_ns / NS_PER_SECOND);
-    struct date_text out = {""};
-    struct tm date;
-
-    if (style == DATE_FOR_PROGRAMS) {
-        const size_t length =
-            strftime(out.text, sizeof(out.text), "%FT%T", gmtime_r(&seconds, &date));
-
-        snprintf(out.text + length, sizeof(out.text) - length, ".%03uZ",
-                 (uint32_t)(wall_ns / NS_PER_MS % 1000));
-    } else {
-        strftime(out.text, sizeof(out.text), style == DATE_FOR_PEOPLE ? "%F %T" : "%T",
-                 localtime_r(&seconds, &date));
-    }
-    return out;
-}
-
 void column_add_title(struct buffer *out, const struct view_column *column, bool user_only)
 {
     if (*column->unit) {

@@ -93,13 +93,12 @@ static void write_title(const struct table *table)
         buffer_printf(&title, "Summary of %.3f s: ", seconds);
     else if (page->options->dates && page->options->intervals)
         buffer_printf(&title, "At %s, for the last %.3f s: ",
-                      date_text(period->end_wall_ns, DATE_FOR_PEOPLE).text, seconds);
+                      date_text(period->end_wall_ns, DATE_LOCAL).text, seconds);
     else if (page->options->dates)
         buffer_printf(
             &title, "Counted for %.3f s, from %s to %s: ", seconds,
-            date_text(period->end_wall_ns - (period->end_ns - period->start_ns), DATE_FOR_PEOPLE)
-                .text,
-            date_text(period->end_wall_ns, DATE_FOR_PEOPLE).text);
+            date_text(period->end_wall_ns - (period->end_ns - period->start_ns), DATE_LOCAL).text,
+            date_text(period->end_wall_ns, DATE_LOCAL).text);
     else if (page->options->intervals)
         buffer_printf(&title, "At %.3f s, for the last %.3f s: ",
                       (double)(period->end_ns - period->origin_ns) / NS_PER_SECOND, seconds);

@@ -8,6 +8,7 @@
 #include <sys/random.h>
 
 #include "base/clock.h"
+#include "base/date.h"
 #include "cgroup/identity.h"
 #include "output/json_writer.h"
 #include "view/saved.h"
@@ -54,13 +55,7 @@ static void choose_columns(struct ledger *ledger)
 
 static void put_date(struct json_writer *json, const char *key, uint64_t wall_ns)
 {
-    const struct timespec date = clock_timespec(wall_ns);
-    struct tm parts = {0};
-
-    gmtime_r(&date.tv_sec, &parts);
-    json_put_stringf(json, key, "%04d-%02d-%02dT%02d:%02d:%02d.%06dZ", parts.tm_year + 1900,
-                     parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
-                     (int)(date.tv_nsec / 1000));
+    json_put_string(json, key, date_text(wall_ns, DATE_UTC_US).text);
 }
 
 static void put_time(struct ledger *ledger, const char *key, uint64_t ns)

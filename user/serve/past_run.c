@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "base/date.h"
 #include "serve/ledger.h"
 
 enum {
@@ -45,15 +45,12 @@ static const char *text_of(const struct json_object *object, const char *key)
     return text ? text : "";
 }
 
-/* "2023-11-14T22:13:22.250000Z"; 0 for anything else. */
+/* 0 if it is none. */
 static uint64_t date_of(const struct json_object *object, const char *key)
 {
-    struct tm date = {0};
-    const char *rest = strptime(text_of(object, key), "%Y-%m-%dT%H:%M:%S.", &date);
+    uint64_t wall_ns;
 
-    if (!rest || date.tm_year < 70 || date.tm_year > 500 || strspn(rest, "0123456789") != 6)
-        return 0;
-    return (uint64_t)timegm(&date) * NS_PER_SECOND + strtoull(rest, NULL, 10) * NS_PER_US;
+    return date_parse(text_of(object, key), &wall_ns) ? wall_ns : 0;
 }
 
 static void read_last_line(struct past_run *past, const struct json_object *line)

@@ -2,7 +2,7 @@
 #include <json.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "base/date.h"
 #include "usage/internal.h"
 
 enum {
@@ -43,27 +43,6 @@ static bool read_count(struct json_object *value, uint64_t *out)
 static bool number_of(const struct line_parser *parser, const char *key, uint64_t *out)
 {
     return read_count(member(parser->object, key, json_type_int), out);
-}
-
-/* "2023-11-14T22:13:22.250000Z", or another form of RFC 3339 that a log shipper made of it. */
-static bool time_of(struct line_parser *parser, const char *key, uint64_t *out_ns)
-{
-    const char *text = text_of(parser, key);
-    struct tm date = {0};
-    uint64_t fraction_ns = 0, digit_ns = NS_PER_SECOND;
-
-    text = text ? strptime(text, "%Y-%m-%d", &date) : NULL;
-    text = text && (*text == 'T' || *text == ' ') ? strptime(text + 1, "%H:%M:%S", &date) : NULL;
-    if (!text || date.tm_year < 70 || date.tm_year > 500)
-        return false;
-    for (text += *text == '.'; *text >= '0' && *text <= '9'; text++)
-        fraction_ns += (uint64_t)(*text - '0') * (digit_ns /= 10);
-    text = strptime(text, "%z", &date);
-
-    const int64_t offset = date.tm_gmtoff, seconds = timegm(&date) - offset;
-
-    *out_ns = (uint64_t)seconds * NS_PER_SECOND + fraction_ns;
-    return text && !*text && seconds >= 0;
 }
 
 static void read_identity(struct line_parser *parser)
@@ -183,13 +162,14 @@ static int read_line(struct line_parser *parser, struct error *err)
     if (!number_of(parser, "seq", &line->seq) || line->seq == UINT64_MAX)
         line->seq = 0;
     if (line->type < LINE_CHECKPOINT) {
-        const bool has_time = time_of(parser, "time", &line->end_ns);
+        const bool has_time = date_parse(text_of(parser, "time"), &line->end_ns);
 
         line->start_ns = line->end_ns = has_time ? line->end_ns : 0;
         line->self = json_object_get_boolean(member(parser->object, "self", json_type_boolean));
         return has_time || line->type == LINE_OTHER ? 0 : error_input(err, "its 'time' is no date");
     }
-    if (!time_of(parser, "start", &line->start_ns) || !time_of(parser, "end", &line->end_ns))
+    if (!date_parse(text_of(parser, "start"), &line->start_ns) ||
+        !date_parse(text_of(parser, "end"), &line->end_ns))
         return error_input(err, "its 'start' or 'end' is no date");
     if (line->start_ns > line->end_ns) /* the clock was set back */
         line->start_ns = line->end_ns;

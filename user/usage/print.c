@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/date.h"
 #include "base/file.h"
 #include "output/json_writer.h"
 #include "output/number.h"
@@ -14,7 +15,6 @@
 
 enum {
     CELL_SIZE = 2 * NUMBER_TEXT_LIMIT,
-    DATE_TEXT_SIZE = 32,
     LEAST_NAME_WIDTH = 30,
     FLUSH_SIZE = 1 << 16,
 };
@@ -234,20 +234,8 @@ static size_t add_block(struct buffer *out, const struct usage *usage, size_t fi
     return first + count;
 }
 
-static const char *format_date(char out[DATE_TEXT_SIZE], uint64_t wall_ns, bool utc)
-{
-    const time_t seconds = (time_t)(wall_ns / NS_PER_SECOND);
-    struct tm date = {0};
-
-    (utc ? gmtime_r : localtime_r)(&seconds, &date);
-    strftime(out, DATE_TEXT_SIZE, utc ? "%Y-%m-%dT%H:%M:%SZ" : "%Y-%m-%d %H:%M:%S %Z", &date);
-    return out;
-}
-
 static void add_gap_notes(struct buffer *out, const struct usage *usage)
 {
-    char date[DATE_TEXT_SIZE];
-
     ARRAY_FOR_EACH(gap, &usage->gaps) {
         buffer_printf(out, "%" PRIu64 " gap%s (", gap->gaps, gap->gaps == 1 ? "" : "s");
         buffer_add_escaped(out, gap->reason, ESCAPE_FOR_TERMINAL);
@@ -262,7 +250,7 @@ static void add_gap_notes(struct buffer *out, const struct usage *usage)
                       " host%s serve still runs, or died: living cgroups count up to their last "
                       "checkpoint, and the ledger that ends first ends at %s\n",
                       usage->open_runs, usage->open_runs == 1 ? "" : "s",
-                      format_date(date, usage->open_since_ns, false));
+                      date_text(usage->open_since_ns, DATE_WITH_ZONE).text);
 }
 
 /* Lines that are fit for a terminal. */
@@ -319,7 +307,6 @@ static void add_notes(struct buffer *out, const struct usage *usage, bool table)
 
 static int add_table(struct buffer *out, const struct usage *usage, size_t width, struct error *err)
 {
-    char from[DATE_TEXT_SIZE], to[DATE_TEXT_SIZE];
     locale_t previous;
 
     if (usage->total.lines == 0 && usage->rows.count == 0)
@@ -330,8 +317,8 @@ static int add_table(struct buffer *out, const struct usage *usage, size_t width
     if (result < 0)
         return result;
     buffer_printf(out, "From %s to %s, without idle time:\n",
-                  format_date(from, usage->first_ns, false),
-                  format_date(to, usage->last_ns, false));
+                  date_text(usage->first_ns, DATE_WITH_ZONE).text,
+                  date_text(usage->last_ns, DATE_WITH_ZONE).text);
     for (size_t next = 0; next < usage->columns.count;)
         next = add_block(out, usage, next, width);
     text_locale_leave(previous);
@@ -369,29 +356,29 @@ void usage_add_gap_line(struct buffer *out, const struct usage_gap *gap,
 {
     const bool table = options->format == FORMAT_TABLE;
     const double seconds = (double)(gap->end_ns - gap->start_ns) / NS_PER_SECOND;
-    char start[DATE_TEXT_SIZE], end[DATE_TEXT_SIZE], length[CELL_SIZE], count[CELL_SIZE];
+    const struct date_text start = date_text(gap->start_ns, table ? DATE_WITH_ZONE : DATE_UTC);
+    const struct date_text end = date_text(gap->end_ns, table ? DATE_WITH_ZONE : DATE_UTC);
+    char length[CELL_SIZE], count[CELL_SIZE];
     struct json_writer json = {.out = out, .spaced = true};
 
-    format_date(start, gap->start_ns, !table);
-    format_date(end, gap->end_ns, !table);
     snprintf(length, sizeof(length), "%.6f", seconds);
     snprintf(count, sizeof(count), "%" PRIu64, gap->count);
     if (table) {
-        buffer_printf(out, "%s  %12.3f s  ", start, seconds);
+        buffer_printf(out, "%s  %12.3f s  ", start.text, seconds);
         buffer_add_escaped(out, gap->host, ESCAPE_FOR_TERMINAL);
         buffer_add_text(out, "  ");
         buffer_add_escaped(out, gap->reason, ESCAPE_FOR_TERMINAL);
         buffer_printf(out, gap->count ? ", %s lost\n" : "\n", count);
     } else if (options->format == FORMAT_CSV) {
-        const char *const fields[] = {gap->host, gap->reason, start, end, length, count};
+        const char *const fields[] = {gap->host, gap->reason, start.text, end.text, length, count};
 
         add_csv(out, fields, LENGTH_OF(fields), options->separator);
     } else {
         json_open_object(&json, NULL);
         json_put_string(&json, "host", gap->host);
         json_put_string(&json, "reason", gap->reason);
-        json_put_string(&json, "start", start);
-        json_put_string(&json, "end", end);
+        json_put_string(&json, "start", start.text);
+        json_put_string(&json, "end", end.text);
         json_put_raw(&json, "seconds", length, strlen(length));
         json_put_unsigned(&json, "count", gap->count);
         json_close(&json);

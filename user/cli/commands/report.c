@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/date.h"
 #include "cli/commands/report.h"
 #include "cli/run/run.h"
 
@@ -36,12 +37,13 @@ static void describe(const struct report_job *job)
     const struct recording_setup *setup = recording_setup(job->feed.recording);
     const struct machine *machine = job->feed.session.machine;
     const struct plan *plan = job->feed.session.plan;
-    char date[DATE_SIZE] = "an unknown date";
+    struct date_text date = {"an unknown date"};
 
     if (recording_snapshot(job->feed.recording)->end_wall_ns)
-        time_spec_format_date(date, job->range.first_ns);
-    log_printf(log, LOG_LEVEL_DEBUG, "recorded at %s on %s (%s, %u CPUs), with %u counters", date,
-               setup->host, machine->cpuid, cpu_set_count(&machine->online), setup->counter_count);
+        date = date_text(job->range.first_ns, DATE_WITH_OFFSET);
+    log_printf(log, LOG_LEVEL_DEBUG, "recorded at %s on %s (%s, %u CPUs), with %u counters",
+               date.text, setup->host, machine->cpuid, cpu_set_count(&machine->online),
+               setup->counter_count);
     for (uint32_t i = 0; i < plan->lack_count; i++)
         log_printf(log, LOG_LEVEL_DEBUG, "%s is left out: %s", plan->lacks[i].metric,
                    plan->lacks[i].reason);
@@ -83,13 +85,11 @@ static int open_job(struct report_job *job, struct error *err)
 
 static void tell_of_gap(const struct report_job *job, const struct snapshot *snapshot)
 {
-    char from[DATE_SIZE], to[DATE_SIZE];
-
-    time_spec_format_date(from, job->end_date_ns);
-    time_spec_format_date(to, recording_start_date(snapshot));
     log_printf(&job->invocation->log, LOG_LEVEL_WARNING,
                "%s has no counts for %.3f s, from %s to %s", job->feed.name,
-               (double)(snapshot->start_ns - job->end_ns) / NS_PER_SECOND, from, to);
+               (double)(snapshot->start_ns - job->end_ns) / NS_PER_SECOND,
+               date_text(job->end_date_ns, DATE_WITH_OFFSET).text,
+               date_text(recording_start_date(snapshot), DATE_WITH_OFFSET).text);
 }
 
 static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)

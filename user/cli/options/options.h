@@ -196,10 +196,6 @@ static inline bool time_spec_needs_dates(const struct time_spec *spec)
 int time_range_resolve(const struct time_spec *from, const struct time_spec *to, uint64_t first_ns,
                        uint64_t last_ns, uint64_t *from_ns, uint64_t *to_ns, struct error *err);
 
-/* Writes a date as time_spec_parse() reads it. */
-#define DATE_SIZE 32
-void time_spec_format_date(char out[DATE_SIZE], uint64_t wall_ns);
-
 struct command;
 struct invocation;
 

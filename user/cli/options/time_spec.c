@@ -174,13 +174,3 @@ int time_range_resolve(const struct time_spec *from, const struct time_spec *to,
         return error_input(err, "--from must be earlier than --to");
     return 0;
 }
-
-void time_spec_format_date(char out[DATE_SIZE], uint64_t wall_ns)
-{
-    const time_t seconds = (time_t)(wall_ns / NS_PER_SECOND);
-    struct tm date;
-
-    if (!localtime_r(&seconds, &date) ||
-        strftime(out, DATE_SIZE, "%Y-%m-%dT%H:%M:%S%z", &date) == 0)
-        out[0] = '\0';
-}

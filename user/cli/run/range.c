@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/date.h"
 #include "cli/run/run.h"
 
 #define DAY_NS (86400 * NS_PER_SECOND)
@@ -64,17 +65,15 @@ int range_open_feed(struct range *range, struct feed *feed, struct session_optio
 int range_refuse_empty(const struct range *range, const struct feed *feed, struct error *err)
 {
     const bool has_dates = recording_snapshot(feed->recording)->end_wall_ns != 0;
-    char first[DATE_SIZE], last[DATE_SIZE];
     uint64_t first_ns, last_ns;
 
     if (feed_input_span(feed->session.options.input, &first_ns, &last_ns, err) < 0)
         last_ns = 0;
     error_set(err, ERROR_INPUT, 0, "%s has no interval in that range", feed->name);
-    time_spec_format_date(first, range->first_ns);
-    time_spec_format_date(last, last_ns);
     if (has_dates)
-        error_hint(err, "it starts at %s%s%s", first, last_ns ? " and ends at " : "",
-                   last_ns ? last : "");
+        error_hint(err, "it starts at %s%s%s", date_text(range->first_ns, DATE_WITH_OFFSET).text,
+                   last_ns ? " and ends at " : "",
+                   last_ns ? date_text(last_ns, DATE_WITH_OFFSET).text : "");
     if (last_ns)
         error_hint(err, "it lasts %.3f s", (double)(last_ns - first_ns) / NS_PER_SECOND);
     error_hint(err, "an interval is in the range if its middle is");

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/date.h"
 #include "cli/top/canvas.h"
 #include "output/text.h"
 
@@ -123,13 +124,9 @@ static void draw_meter(struct canvas *canvas, size_t x, size_t end)
 /* The clock tells when the interval ended, so it stands still in a pause. */
 static void draw_title(struct canvas *canvas)
 {
-    const time_t end = (time_t)(view_period(canvas->ui->views.whole)->end_wall_ns / NS_PER_SECOND);
-    char clock[sizeof("00:00:00")] = "";
-    struct tm local;
-
-    if (end && localtime_r(&end, &local))
-        strftime(clock, sizeof(clock), "%T", &local);
-
+    const uint64_t end_ns = view_period(canvas->ui->views.whole)->end_wall_ns;
+    const struct date_text end = date_text(end_ns, DATE_TIME_OF_DAY);
+    const char *clock = end_ns ? end.text : "";
     const size_t clock_x = canvas->width - MIN(canvas->width, strlen(clock));
 
     add_title(canvas_text(canvas), canvas);

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/date.h"
 
 #define MINUTE_NS (60 * NS_PER_SECOND)
 #define HOUR_NS   (60 * MINUTE_NS)
@@ -266,16 +267,13 @@ int replay_read(struct replay *replay, struct error *err)
 
 void replay_describe(const struct replay *replay)
 {
-    const time_t seconds = (time_t)(replay->end_ns / NS_PER_SECOND);
+    const bool dated = recording_snapshot(replay->feed->recording)->end_wall_ns != 0;
     char *status = replay->ui->status;
     const size_t size = sizeof(replay->ui->status);
-    char day[16] = "";
-    struct tm date;
 
-    if (recording_snapshot(replay->feed->recording)->end_wall_ns)
-        strftime(day, sizeof(day), "%F ", localtime_r(&seconds, &date));
     if (replay->typed[0])
         snprintf(status, size, "go to %s", replay->typed);
     else
-        snprintf(status, size, "%sreplay%s", day, replay->at_end ? ", at the end" : "");
+        snprintf(status, size, "%.10s%s%s", dated ? date_text(replay->end_ns, DATE_DAY).text : "",
+                 dated ? " replay" : "replay", replay->at_end ? ", at the end" : "");
 }
