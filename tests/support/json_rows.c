@@ -4,12 +4,13 @@
 
 #include "base/array.h"
 
-static struct json_object *parse_line(const char *line, size_t length)
+static struct json_object *parse_with(int flags, const char *line, size_t length)
 {
     struct json_tokener *tokener = json_tokener_new();
 
-    cr_assert(tokener);
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    if (!tokener)
+        cr_assert_fail("no memory");
+    json_tokener_set_flags(tokener, flags);
 
     struct json_object *row = json_tokener_parse_ex(tokener, line, (int)length);
 
@@ -17,6 +18,22 @@ static struct json_object *parse_line(const char *line, size_t length)
     if (!json_object_is_type(row, json_type_object))
         cr_assert_fail("not a JSON object: %.*s", (int)length, line);
     return row;
+}
+
+/* In its strict mode json-c 0.18 refuses every character beyond ASCII, so that gets a copy. */
+static struct json_object *parse_line(const char *line, size_t length)
+{
+    char *ascii = NULL;
+
+    for (size_t i = 0; i < length; i++) {
+        if ((uint8_t)line[i] < 0x80)
+            continue;
+        ascii = ascii ? ascii : keep(strndup(line, length));
+        ascii[i] = '?';
+    }
+    if (ascii)
+        json_object_put(parse_with(JSON_TOKENER_STRICT, ascii, length));
+    return parse_with(ascii ? JSON_TOKENER_VALIDATE_UTF8 : JSON_TOKENER_STRICT, line, length);
 }
 
 struct json_rows json_rows_parse(const char *text)

@@ -283,6 +283,14 @@ Test(usage, dates_in_another_zone_mean_the_same_time)
     cr_assert_str_eq(assert_status(run, 0)->out, ledger(RELEASED)->out);
 }
 
+Test(usage, names_may_be_in_any_script)
+{
+    struct book book = {.host = "one", .run = "r"};
+
+    add_counts(&book, "end", &(struct entry){2, "/größe/日本", NULL, NULL, 0}, 1, 7);
+    cr_assert_eq(json_count(ledger_rows(save(&book, "ledger")), "calls", "/größe/日本"), 7);
+}
+
 Test(usage, gaps_are_reported_whether_or_not_a_line_states_them)
 {
     const struct entry web = {2, "/web", NULL, "nginx", 0};

@@ -193,7 +193,7 @@ int line_parse(struct line_parser *parser, const char *text, size_t length, stru
     if (length > USAGE_LINE_LIMIT)
         return error_input(err, "it is longer than 1 MB");
     json_tokener_reset(parser->tokener);
-    json_tokener_set_flags(parser->tokener, JSON_TOKENER_STRICT);
+    /* Not in its strict mode, in which json-c 0.18 refuses every character beyond ASCII. */
     parser->object = json_tokener_parse_ex(parser->tokener, text, (int)length);
 
     const enum json_tokener_error status = json_tokener_get_error(parser->tokener);
