@@ -17,7 +17,7 @@ packages_of() {
         ;;
     test)
         echo libcriterion-dev g++ git tmux zsh man-db groff-base locales bsdutils util-linux curl \
-            xz-utils bzip2 jq python3 ncurses-base openssl strace
+            xz-utils bzip2 jq python3 ncurses-base openssl strace mount
         is_ubuntu || echo linux-perf
         ;;
     # The rest are for `.ci/run` and `make bench`, on Debian 12.
