@@ -40,6 +40,7 @@ struct tally_config {
     uint32_t entry_words;
     uint32_t direct_mapped; /* entries for cgroups in each CPU's state: 0 or a power of two */
     uint32_t wake_at_entries, wake_at_traces;
+    uint32_t listed_traces;    /* for each CPU and buffer: a power of two, up to 65,536 */
     uint32_t arrival_mask;     /* from a pid to its element of `arrivals` */
     int32_t hierarchy_id;      /* 0 for cgroup2 */
     uint8_t sees_every_switch; /* also within a cgroup, and so between the root's tasks and idle */

@@ -54,7 +54,7 @@ static __always_inline bool is_runnable(const struct task_struct *task)
 {
     if (bpf_core_field_exists(task->__state))
         return task->__state == TASK_RUNNING;
-    return ((const struct task_struct___before_5_14 *)task)->state == TASK_RUNNING;
+    return task->state == TASK_RUNNING;
 }
 
 /* Comes before the hand-over, so that the slice that ends is charged. */

@@ -16,16 +16,16 @@ enum wait_word {
 #define TALLY_THROTTLED_ID UINT64_MAX
 #define TALLY_UNKNOWN_ID   (UINT64_MAX - 1)
 
-enum trace_kind {
-    TRACE_CAUSE,  /* `subject` held the CPU for `sum` ns of the victim's waits */
-    TRACE_BUCKET, /* `sum` waits fell into the histogram's bucket number `subject` */
-    TRACE_KINDS,
-};
+/*
+ * A trace's subject is who held the CPU for `sum` ns of the victim's waits; or this plus the number
+ * of a bucket of the histogram, into which `sum` waits fell.
+ */
+#define TRACE_FIRST_BUCKET (UINT64_MAX - 1023)
 
 /* Traces are double-buffered along with the entries. */
 struct trace_key {
     uint64_t victim, subject;
-    uint16_t cpu, kind;
+    uint32_t cpu;
 } __attribute__((packed, aligned(4)));
 
 struct trace_value {
@@ -33,17 +33,15 @@ struct trace_value {
 };
 
 /*
- * The first traces that a CPU has in a buffer stay in its state, each in the one place that its key
- * leads to. That spares the hook two hash look-ups, and the reader most of the map's elements.
+ * A CPU's first config.listed_traces in a buffer go into a list that user space maps, and only the
+ * rest into a hash map, which costs far more to fill and to drain. A trace may be listed twice.
  */
-struct near_trace {
-    uint64_t victim, subject; /* a free place has no victim */
+struct listed_trace {
+    uint64_t victim, subject;
     struct trace_value value;
 };
 
 enum {
-    NEAR_TRACE_BITS = 6,
-    NEAR_TRACES = 1 << NEAR_TRACE_BITS,
     RING_LEVELS = 6,
     RING_SLICES = 16,
 };
@@ -63,7 +61,7 @@ struct cpu_waits {
     struct {
         uint64_t from, until, holder;
     } walk;
+    uint32_t listed[2]; /* traces, by buffer; user space clears it */
     uint32_t newest[RING_LEVELS];
     struct past_slice rings[RING_LEVELS][RING_SLICES];
-    struct near_trace near[2][TRACE_KINDS][NEAR_TRACES]; /* by buffer */
 };

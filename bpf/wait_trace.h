@@ -27,6 +27,28 @@ struct trace_buffer {
     __uint(value_size, sizeof(struct trace_value));
 } traces_0 SEC(".maps"), traces_1 SEC(".maps");
 
+/* By CPU, then by buffer. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(struct listed_trace));
+} trace_lists SEC(".maps");
+
+/*
+ * By CPU and hash: the places of the last two traces that were listed with it. They are checked
+ * against the list, and so need no clearing.
+ */
+struct trace_places {
+    uint32_t newer, older;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(struct trace_places));
+} trace_index SEC(".maps");
+
 static __always_inline struct cpu_state *state_of(uint32_t cpu)
 {
     return bpf_map_lookup_elem(&states, &cpu);
@@ -61,8 +83,8 @@ static __always_inline void add_to_value(struct trace_value *value, uint64_t amo
 }
 
 /* What finds no room shows as unknown. */
-__noinline int32_t add_far_trace(uint32_t cpu, uint32_t kind, uint64_t subject, uint64_t amount,
-                                 uint64_t size)
+__noinline int32_t add_unlisted_trace(uint32_t cpu, uint64_t subject, uint64_t amount,
+                                      uint64_t size)
 {
     const struct cpu_state *state = state_of(cpu);
 
@@ -70,7 +92,7 @@ __noinline int32_t add_far_trace(uint32_t cpu, uint32_t kind, uint64_t subject, 
         return 0;
 
     const uint64_t buffer = state->buffer & 1;
-    const struct trace_key key = {state->owner_id, subject, cpu, kind};
+    const struct trace_key key = {state->owner_id, subject, cpu};
     struct trace_value *value = find_trace(buffer, &key);
 
     if (likely(value)) {
@@ -86,23 +108,48 @@ __noinline int32_t add_far_trace(uint32_t cpu, uint32_t kind, uint64_t subject, 
     return 0;
 }
 
+static __always_inline struct listed_trace *listed_at(struct this_cpu cpu, uint32_t place)
+{
+    const uint32_t key = (cpu.number * 2 + (cpu.state->buffer & 1)) * config.listed_traces + place;
+
+    return bpf_map_lookup_elem(&trace_lists, &key);
+}
+
+static __always_inline struct listed_trace *find_listed(struct this_cpu cpu, uint32_t place,
+                                                        uint64_t subject)
+{
+    struct listed_trace *trace =
+        place < cpu.state->waits.listed[cpu.state->buffer & 1] ? listed_at(cpu, place) : NULL;
+
+    return trace && trace->victim == cpu.state->owner_id && trace->subject == subject ? trace
+                                                                                      : NULL;
+}
+
 /* The victim is the owner of the CPU's open slice. */
-static __always_inline void add_trace(struct this_cpu cpu, enum trace_kind kind, uint64_t subject,
-                                      uint64_t amount, uint64_t size)
+static __always_inline void add_trace(struct this_cpu cpu, uint64_t subject, uint64_t amount,
+                                      uint64_t size)
 {
     const uint64_t victim = cpu.state->owner_id;
-    const uint64_t place =
-        (victim * GOLDEN_RATIO + subject) * GOLDEN_RATIO >> (64 - NEAR_TRACE_BITS);
-    struct near_trace *near = &cpu.state->waits.near[cpu.state->buffer & 1][kind][place];
+    const uint64_t hash = (victim * GOLDEN_RATIO + subject) * GOLDEN_RATIO >> 48;
+    const uint32_t key = cpu.number * config.listed_traces + (hash & (config.listed_traces - 1));
+    struct trace_places *places = bpf_map_lookup_elem(&trace_index, &key);
+    uint32_t *listed = &cpu.state->waits.listed[cpu.state->buffer & 1];
 
-    if (unlikely(near->victim == 0)) {
-        near->victim = victim;
-        near->subject = subject;
+    if (!places)
+        return;
+
+    struct listed_trace *trace = find_listed(cpu, places->newer, subject);
+
+    if (unlikely(!trace))
+        trace = find_listed(cpu, places->older, subject);
+    if (likely(trace)) {
+        add_to_value(&trace->value, amount, size);
+    } else if (*listed < config.listed_traces && (trace = listed_at(cpu, *listed))) {
+        *trace = (struct listed_trace){victim, subject, {amount, size}};
+        *places = (struct trace_places){(*listed)++, places->newer};
+    } else {
+        add_unlisted_trace(cpu.number, subject, amount, size);
     }
-    if (likely(near->victim == victim && near->subject == subject))
-        add_to_value(&near->value, amount, size);
-    else
-        add_far_trace(cpu.number, kind, subject, amount, size);
 }
 
 __noinline int32_t add_cause(uint32_t cpu, uint64_t holder, uint64_t ns)
@@ -110,7 +157,7 @@ __noinline int32_t add_cause(uint32_t cpu, uint64_t holder, uint64_t ns)
     struct cpu_state *state = state_of(cpu);
 
     if (state && holder != TALLY_UNKNOWN_ID)
-        add_trace((struct this_cpu){state, cpu}, TRACE_CAUSE, holder, ns, 0);
+        add_trace((struct this_cpu){state, cpu}, holder, ns, 0);
     return 0;
 }
 
@@ -140,8 +187,8 @@ __noinline int32_t add_to_histogram(uint32_t cpu, uint64_t ns, uint64_t count)
     struct cpu_state *state = state_of(cpu);
 
     if (state)
-        add_trace((struct this_cpu){state, cpu}, TRACE_BUCKET,
-                  ns >> BUCKET_FIRST_BIT ? top_bits(ns) : 0, count, ns);
+        add_trace((struct this_cpu){state, cpu},
+                  TRACE_FIRST_BUCKET + (ns >> BUCKET_FIRST_BIT ? top_bits(ns) : 0), count, ns);
     return 0;
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * The kernel's types, as far as the programs touch them. Only the names matter: libbpf finds each
- * field in the running kernel's BTF, so one object serves every architecture and release.
+ * field in the running kernel's BTF, so one object serves every architecture and release. It
+ * searches all of that for each type here, which takes a millisecond or two of every start.
  */
 #pragma once
 
@@ -103,10 +104,6 @@ struct task_group {
     struct cgroup_subsys_state css;
 };
 
-struct task_struct___before_5_14 {
-    int64_t state;
-};
-
 typedef struct {
     int32_t counter;
 } atomic_t;
@@ -120,6 +117,7 @@ struct task_struct {
     uint32_t flags;
     int32_t on_cpu;
     uint32_t __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
+    int64_t state;    /* its name before Linux 5.14 */
     struct sched_entity se;
     struct sched_info sched_info;
     int32_t pid;

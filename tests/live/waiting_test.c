@@ -243,6 +243,34 @@ Test(blame_live, a_wait_across_thousands_of_switches_is_traced)
     assert_share(rows, "victim", "pair/pong", 0.2, 0.8);
 }
 
+/* More pairs of victim and culprit than a CPU's list of traces holds, which is 8,192 at most. */
+Test(blame_live, a_crowd_on_one_cpu_is_traced_pair_by_pair)
+{
+    enum {
+        CROWD = 120
+    };
+    struct stat_run *blame = prepare_blame();
+    const struct process *members[CROWD];
+
+    for (uint32_t i = 0; i < CROWD; i++) {
+        members[i] = start_pinned(textf("member%u", i), 0, -10, "repeat", "0", "spin-user", "1",
+                                  "sleeps", "1");
+        process_freeze(members[i]);
+    }
+    stat_send(blame, "enable");
+    for (uint32_t i = 0; i < CROWD; i++)
+        kill(members[i]->pid, SIGCONT);
+    await_arrivals(members[0], 40);
+
+    const struct json_rows rows = stat_end(blame);
+    const double unknown = json_rows_sum(json_rows_where(rows, "culprit", "(unknown)"), "value") /
+                           json_rows_sum(rows, "value");
+
+    cr_log_info("%zu pairs; %.4f is unknown", rows.count, unknown);
+    cr_assert_gt(rows.count, 8192);
+    cr_assert_lt(unknown, 0.01);
+}
+
 /* Tasks with a tenth of a CPU between them, beside a neighbour that takes all that they leave. */
 static void assert_quota_is_blamed(uint32_t count)
 {

@@ -12,6 +12,10 @@ enum {
     PREALLOCATED_ENTRY_LIMIT = 32768,
     PREALLOCATED_WORD_LIMIT = 128 * PREALLOCATED_ENTRY_LIMIT,
     LEAST_TRACES = 1 << 17,
+    /* For all CPUs, and the bounds of one CPU's share. */
+    LISTED_TRACES = 1 << 15,
+    LEAST_LISTED_TRACES = 256,
+    MOST_LISTED_TRACES = 8192,
     /* Of two tasks each. */
     ARRIVALS_PER_CPU = 1024,
     LEAST_ARRIVALS = 4096,
@@ -129,12 +133,18 @@ static void size_wait_maps(const struct tally_program *program, uint32_t entries
     struct bpf_map *const buffers[] = {skeleton->maps.traces_0, skeleton->maps.traces_1};
     const bool traces_waits = options->config.traces_waits;
     const uint32_t traces = on_demand ? MAX(entries, (uint32_t)LEAST_TRACES) : entries;
+    uint32_t listed = traces_waits ? MOST_LISTED_TRACES : 1;
     uint32_t arrivals = options->config.wait_word ? LEAST_ARRIVALS : 1;
 
     while (arrivals > 1 && arrivals < options->cpu_limit * ARRIVALS_PER_CPU)
         arrivals *= 2;
     skeleton->rodata->config.arrival_mask = arrivals - 1;
     bpf_map__set_max_entries(skeleton->maps.arrivals, arrivals);
+    while (listed > LEAST_LISTED_TRACES && listed * options->cpu_limit > LISTED_TRACES)
+        listed /= 2;
+    skeleton->rodata->config.listed_traces = listed;
+    bpf_map__set_max_entries(skeleton->maps.trace_lists, 2 * listed * options->cpu_limit);
+    bpf_map__set_max_entries(skeleton->maps.trace_index, listed * options->cpu_limit);
     /* Late, since each early read costs, and a trace that finds no room loses no count. */
     skeleton->rodata->config.wake_at_traces = traces - traces / 4;
     for (size_t i = 0; i < LENGTH_OF(buffers); i++) {

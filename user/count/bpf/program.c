@@ -29,15 +29,27 @@ static int pass_cgroup_event(void *context, void *data, size_t size)
     return result == 0 && --program->events_left == 0 ? -EAGAIN : result;
 }
 
+static size_t array_size(const struct bpf_map *map)
+{
+    return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+}
+
+static void *map_array(const struct bpf_map *map)
+{
+    void *memory =
+        mmap(NULL, array_size(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
 static int map_memory(struct tally_program *program, struct error *err)
 {
     const struct program_options *options = &program->options;
-    void *states = mmap(NULL, program->state_size * options->cpu_limit, PROT_READ | PROT_WRITE,
-                        MAP_SHARED, bpf_map__fd(program->skeleton->maps.states), 0);
 
-    if (states == MAP_FAILED)
+    program->states = map_array(program->skeleton->maps.states);
+    program->trace_lists = program->states ? map_array(program->skeleton->maps.trace_lists) : NULL;
+    if (!program->trace_lists)
         return error_system(err, errno, "cannot map the BPF programs' state");
-    program->states = states;
     program->cgroup_events =
         ring_buffer__new(program_cgroup_events_fd(program), pass_cgroup_event, program, NULL);
     if (!program->cgroup_events)
@@ -254,6 +266,13 @@ uint64_t *program_state_entry(const struct tally_program *program, uint32_t cpu,
            (size_t)entry * program->options.config.entry_words;
 }
 
+const struct listed_trace *program_trace_list(const struct tally_program *program, uint32_t cpu,
+                                              uint32_t buffer)
+{
+    return program->trace_lists +
+           ((size_t)cpu * 2 + buffer) * program->skeleton->rodata->config.listed_traces;
+}
+
 struct tally_signals *program_signals(const struct tally_program *program)
 {
     return &program->skeleton->bss->signals;
@@ -333,7 +352,9 @@ void program_close(struct tally_program *program)
     bpf_link__destroy(program->transfer_link);
     ring_buffer__free(program->cgroup_events);
     if (program->states)
-        munmap(program->states, program->state_size * program->options.cpu_limit);
+        munmap(program->states, array_size(program->skeleton->maps.states));
+    if (program->trace_lists)
+        munmap(program->trace_lists, array_size(program->skeleton->maps.trace_lists));
     tally_bpf__destroy(program->skeleton);
     free(program->event_links);
     free(program->batch_keys);

@@ -41,7 +41,8 @@ struct tally_program {
     struct bpf_link *transfer_link;
     struct bpf_link **event_links; /* by CPU, for HOOK_PERF_EVENT */
     char *states;                  /* the map of that name, mapped */
-    size_t state_size;             /* of one CPU's element of it */
+    struct listed_trace *trace_lists;
+    size_t state_size; /* of one CPU's element of it */
     struct ring_buffer *cgroup_events;
     char *batch_keys;
     uint64_t *batch_entries;
@@ -125,6 +126,8 @@ int64_t program_run(int control, uint32_t cpu, enum control_command command, uin
 /* The kernel's own memory, mapped. layout.h says what orders access to each part. */
 struct cpu_state *program_cpu_state(const struct tally_program *program, uint32_t cpu);
 uint64_t *program_state_entry(const struct tally_program *program, uint32_t cpu, uint32_t entry);
+const struct listed_trace *program_trace_list(const struct tally_program *program, uint32_t cpu,
+                                              uint32_t buffer);
 struct tally_signals *program_signals(const struct tally_program *program);
 struct cpu_statistics program_statistics(const struct tally_program *program, uint32_t cpu);
 

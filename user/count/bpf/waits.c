@@ -98,33 +98,29 @@ static bool find_owner(const struct cgroup_watch *watch, uint64_t id, uint64_t *
 }
 
 static bool add_trace(struct wait_trace *trace, const struct cgroup_watch *watch,
-                      struct trace_key key, struct trace_value value)
+                      const struct listed_trace *item)
 {
+    const struct trace_value value = item->value;
     uint64_t victim, culprit;
 
-    if (!find_owner(watch, key.victim, &victim))
+    if (!find_owner(watch, item->victim, &victim))
         return true;
-    if (key.kind == TRACE_BUCKET)
+    if (item->subject >= TRACE_FIRST_BUCKET && item->subject < TALLY_UNKNOWN_ID)
         return array_push(&trace->buckets, (struct wait_bucket){victim, value.sum, value.largest});
-    return value.sum == 0 || !find_owner(watch, key.subject, &culprit) ||
+    return value.sum == 0 || !find_owner(watch, item->subject, &culprit) ||
            array_push(&trace->causes, (struct wait_cause){victim, culprit, value.sum});
 }
 
 /* The CPU has left this buffer, and the flush has ordered its stores before us. */
-static bool drain_near_traces(struct cpu_state *state, uint32_t buffer,
-                              const struct cgroup_watch *watch, struct wait_trace *trace)
+static bool drain_list(const struct tally_program *program, uint32_t cpu, uint32_t buffer,
+                       const struct cgroup_watch *watch, struct wait_trace *trace)
 {
-    for (uint32_t kind = 0; kind < TRACE_KINDS; kind++) {
-        for (uint32_t i = 0; i < NEAR_TRACES; i++) {
-            struct near_trace *near = &state->waits.near[buffer][kind][i];
-            const struct trace_key key = {near->victim, near->subject, .kind = (uint16_t)kind};
+    const struct listed_trace *list = program_trace_list(program, cpu, buffer);
+    uint32_t *listed = &program_cpu_state(program, cpu)->waits.listed[buffer];
 
-            if (near->victim == 0)
-                continue;
-            if (!add_trace(trace, watch, key, near->value))
-                return false;
-            *near = (struct near_trace){0};
-        }
+    for (; *listed > 0; --*listed) {
+        if (!add_trace(trace, watch, &list[*listed - 1]))
+            return false;
     }
     return true;
 }
@@ -143,7 +139,7 @@ int waits_drain(const struct cgroup_watch *watch, const struct tally_program *pr
 
     for (uint32_t cpu = 0; program->options.config.traces_waits && cpu < program->options.cpu_limit;
          cpu++) {
-        if (!drain_near_traces(program_cpu_state(program, cpu), buffer, watch, trace))
+        if (!drain_list(program, cpu, buffer, watch, trace))
             return -ENOMEM;
     }
     for (bool first = true; more; first = false) {
@@ -154,7 +150,8 @@ int waits_drain(const struct cgroup_watch *watch, const struct tally_program *pr
         if (!more && errno != ENOENT)
             return -errno;
         for (uint32_t i = 0; i < count; i++) {
-            if (!add_trace(trace, watch, keys[i], values[i]))
+            if (!add_trace(trace, watch,
+                           &(struct listed_trace){keys[i].victim, keys[i].subject, values[i]}))
                 return -ENOMEM;
         }
     }
