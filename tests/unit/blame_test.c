@@ -1,7 +1,11 @@
 /* Made-up waits through the view and the writers. */
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "record/recording.h"
 #include "support/json_rows.h"
+#include "support/scratch.h"
 #include "support/view_rig.h"
 #include "view/blame.h"
 
@@ -25,7 +29,7 @@ static void add_wait(struct rig *rig, const char *victim, const char *culprit, u
     cr_assert(array_push(&trace->causes, cause));
 }
 
-static void add_scene(struct rig *rig)
+static void add_scenes_waits(struct rig *rig)
 {
     add_wait(rig, "/a/web", "/b/build/cc", 50 * MS);
     add_wait(rig, "/a/web", "/b/cron", 20 * MS);
@@ -35,6 +39,11 @@ static void add_scene(struct rig *rig)
     add_wait(rig, "/a/web", "idle", 4 * MS);
     add_wait(rig, "/a/web", NULL, 2 * MS);
     add_wait(rig, "/b/build/cc", "/a/web", MS);
+}
+
+static void add_scene(struct rig *rig)
+{
+    add_scenes_waits(rig);
     rig_commit(rig);
 }
 
@@ -206,4 +215,50 @@ Test(blame, csv_has_a_line_for_each_pair)
     rig_commit(rig);
     cr_assert_str_eq(rig_print(rig, .format = FORMAT_CSV, .separator = ",", .blames = true),
                      "5,ns,\"/x\"\"1\",/x2,100.00\n");
+}
+
+static const char *record_scene(void)
+{
+    struct rig *rig =
+        rig_open(.session = {.events = TEXTS("wait_time,wait_max"), .all_cgroups = true});
+    const struct plan *plan = rig->session.plan;
+    const struct recording_setup setup = {
+        .target = TARGET_CGROUPS,
+        .host = "",
+        .subject = "",
+        .counters = plan->counters,
+        .counter_count = plan->counter_count,
+        .events = plan->events,
+        .event_count = plan->event_count,
+    };
+    const char *path = scratch_path("waits.rec");
+    struct recorder recorder = {.fd = open(path, O_WRONLY | O_CREAT, 0644), .name = path};
+    struct error err;
+
+    add_scenes_waits(rig);
+    cr_assert(recorder_begin(&recorder, rig->session.machine, &setup, &err) == 0 &&
+                  recorder_add(&recorder, &rig->snapshot, &err) == 0 &&
+                  recorder_end_interval(&recorder, true, &err) == 0,
+              "%s", err.text);
+    close(recorder.fd);
+    recorder_free(&recorder);
+    return path;
+}
+
+Test(blame, a_recording_keeps_causes_and_histograms_and_a_stored_one_opens)
+{
+    const char *const files[] = {record_scene(),
+                                 source_path("tests/fixtures/recordings/v2-waits.rec")};
+
+    for (size_t i = 0; i < LENGTH_OF(files); i++) {
+        const char *pairs = assert_status(run_cgtally("blame", "-i", files[i], "-x,"), 0)->out;
+        const struct json_rows longest = json_rows_parse(
+            assert_status(run_cgtally("report", "-i", files[i], "-j", "-e", "wait_max"), 0)->out);
+
+        assert_contains(pairs, "50000000,ns,/a/web,/b/build/cc,");
+        assert_contains(pairs, "\n6000000,ns,/a/web,(throttled),");
+        assert_contains(pairs, "\n4000000,ns,/a/web,(idle),");
+        assert_contains(pairs, "\n2000000,ns,/a/web,(unknown),");
+        cr_assert_eq(json_count(longest, "wait_max", "/a/web"), 50 * MS);
+    }
 }
