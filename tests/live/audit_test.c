@@ -1,4 +1,5 @@
 /* The ledger under stalls, crashes and shortages: it is right, or it says what is missing. */
+#include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
@@ -107,6 +108,56 @@ Test(audit, standard_output_may_be_a_socket)
 
     cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
     check_stalled_output(ends, "-");
+}
+
+static void read_input_from(const void *fd)
+{
+    dup2(*(const int *)fd, STDIN_FILENO);
+}
+
+/* Paths of 3 kB, twice in each line, fill the 64 MB in which lines wait. */
+Test(audit, lines_that_find_no_room_are_counted_in_a_gap)
+{
+    const uint32_t made = 13000;
+    const char *parent = "deep";
+    int ends[2];
+
+    for (uint32_t depth = 0; depth < 12; depth++)
+        parent = textf("%s/%0250u", parent, depth);
+    parent = test_cgroup_make(parent);
+    cr_assert_eq(pipe2(ends, O_CLOEXEC), 0);
+
+    const struct served served = serve_begin_with(&(struct launch){
+        .argv = ARGV(CALLS, "-G", test_cgroup_pattern(), "--linger", "0", "--ledger", "-"),
+        .prepare = write_output_to,
+        .context = &ends[1],
+    });
+    const int folder = open(parent, O_DIRECTORY | O_CLOEXEC);
+
+    close(ends[1]);
+    for (uint32_t i = 0; i < made; i++) {
+        const char *name = textf("%u", i);
+
+        if (mkdirat(folder, name, 0755) < 0 || unlinkat(folder, name, AT_REMOVEDIR) < 0)
+            cr_assert_fail("cannot make and remove a cgroup: %s", strerror(errno));
+    }
+    close(folder);
+    process_await(served.process, "they are lost");
+
+    struct process *reader = process_start(&(struct launch){
+        .argv = ARGV("jq", "-n",
+                     "[inputs | if .type == \"end\" then 1 elif .reason == \"lost-lines\" then "
+                     ".count else 0 end] | add"),
+        .prepare = read_input_from,
+        .context = &ends[0],
+    });
+
+    close(ends[0]);
+    cr_assert(eventually(
+        60, page_value(scrape(served), "cgtally_gaps_total", "reason", "lost-lines") >= 1));
+    kill(served.process->pid, SIGTERM);
+    assert_contains(assert_status(process_wait(served.process), 1)->err, "lines are lost");
+    cr_assert_str_eq(assert_status(process_wait(reader), 0)->out, textf("%u\n", made));
 }
 
 static void write_messages_to(const void *fd)

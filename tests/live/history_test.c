@@ -132,6 +132,7 @@ Test(history, a_folder_that_cannot_be_written_leaves_a_gap_and_stops_nothing)
     process_await(served.process, "the history will have a gap");
     fault("a", "1000");
     assert_between(page_total(scrape(served), "faults", test_cgroup_path("a")), 1000, 1020);
+    cr_assert_geq(page_value(scrape(served), "cgtally_history_failures_total"), 1);
     sleep_ms(200);
     unlink(obstacle);
     process_await(served.process, "the history is being written again");

@@ -5,6 +5,7 @@
 #include "cgtally.h"
 #include "support/fixture.h"
 #include "support/process.h"
+#include "support/scratch.h"
 
 #define LIBRARY build_path("libcgtally.so." CGTALLY_VERSION)
 
@@ -191,5 +192,21 @@ Test(library, tells_through_errors_and_the_log)
     take(tally);
     cr_assert_eq(cgtally_take(tally, &snapshot, &error), 0);
     assert_contains(warning, "cut off");
+    cgtally_close(tally);
+}
+
+Test(library, a_percentage_beyond_its_range_has_a_flag)
+{
+    struct cgtally *tally = open_fixture((struct cgtally_options){
+        .metrics = "share",
+        .metrics_file =
+            scratch_write("metrics.json", "[{\"MetricName\": \"share\", \"ScaleUnit\": \"100%\","
+                                          " \"MetricExpr\": \"instructions / cycles\"}]"),
+    });
+
+    take(tally);
+    cr_assert(value_of(tally, find_row(tally, "/web", -1), "share").flags & CGTALLY_OUT_OF_RANGE);
+    cr_assert_not(value_of(tally, find_row(tally, "/db", -1), "share").flags &
+                  CGTALLY_OUT_OF_RANGE);
     cgtally_close(tally);
 }

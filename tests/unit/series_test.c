@@ -199,6 +199,20 @@ Test(series, uncore_counts_are_a_sockets)
     cr_assert_eq(page_count(page, TOTAL), 2);
 }
 
+Test(series, with_cadvisors_file_uncore_counts_are_the_roots)
+{
+    limits.as_cadvisor = true;
+    begin("instructions,cycles,uncore_imc/cas_count_read,name=reads/");
+
+    const struct plan_event *event = &session.plan->events[2];
+
+    add_reading(OWNER_HOST, cpu_set_next(&session.plan->counters[event->counters[0]].cpus, 0),
+                event->name, 77, 100);
+    cr_assert_eq(page_value(page_now(), "container_perf_uncore_events_total", "id", "/", "socket",
+                            "0", "pmu", "uncore_imc_0", "event", "reads"),
+                 77);
+}
+
 Test(series, gauges_change_only_when_a_window_ends)
 {
     begin("instructions,cycles");

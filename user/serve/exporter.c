@@ -204,6 +204,7 @@ static void answer(struct exporter *exporter, enum exposition format, uint64_t b
         .pages = ++exporter->pages,
         .page_ns = clock_now_ns() - began_ns,
         .evictions = http_evictions(exporter->http),
+        .history_failures = *exporter->options.history_failures,
         .accounts = &exporter->accounts,
     };
 

@@ -19,6 +19,7 @@ struct exporter_options {
     uint64_t checkpoint_ns;  /* 0 for never */
     const char *state, *pin; /* folders, or NULL */
     uint64_t pin_timeout_ns;
+    const uint64_t *history_failures;
     const char *web_config; /* the path that the listener was opened with, or NULL */
 };
 

@@ -116,6 +116,8 @@ static void add_state(struct page page, const struct health *health)
         "How far the saved state is behind this page.");
     add(page, "cgtally_state_failures_total", (double)accounts->saves.failures,
         "Saves of the state that failed or hung.");
+    add(page, "cgtally_history_failures_total", (double)health->history_failures,
+        "Times that the history could not be written, and so has a gap.");
     add(page, "cgtally_pinned", pins_hold(accounts->pins),
         "1 if the kernel would go on counting without the exporter.");
 }

@@ -131,7 +131,7 @@ struct health {
     uint32_t max_series;
     double budget_percent;   /* 0 for none */
     uint64_t pages, page_ns; /* made so far; the time that the one at hand has taken */
-    uint64_t evictions;
+    uint64_t evictions, history_failures;
     const struct accounts *accounts;
 };
 

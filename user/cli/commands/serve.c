@@ -67,6 +67,7 @@ struct serve_job {
     struct exporter *exporter;
     struct log_relay *relay;
     struct sharing *sharing;
+    uint64_t history_failures;
 };
 
 static int start_sharing(struct serve_job *job, struct error *err)
@@ -76,6 +77,7 @@ static int start_sharing(struct serve_job *job, struct error *err)
 
     options.socket = job->feed.session.options.socket;
     options.state = own->state;
+    options.history_failures = &job->history_failures;
     return sharing_open(&job->sharing, &job->feed, &options, err);
 }
 
@@ -96,6 +98,7 @@ static int open_exporter(struct serve_job *job, struct error *err)
         .state = own->state,
         .pin = own->pin,
         .pin_timeout_ns = own->pin_timeout_ns,
+        .history_failures = &job->history_failures,
         .web_config = own->web_config,
     };
 

@@ -44,6 +44,7 @@ struct history_writer {
     chunk_list waiting;
     size_t waiting_bytes;
     bool losing; /* and that has been said */
+    uint64_t *failures;
     struct job job;
     struct disk disk;
 };
@@ -97,6 +98,7 @@ static void start_over(struct history_writer *history, struct error *err)
     if (!history->losing)
         log_error(history->log, LOG_LEVEL_WARNING, err);
     history->losing = true;
+    ++*history->failures;
     history->file_bytes = 0;
     snapshot_sum_free(&history->sum);
     encoder_free(&history->encoder);
@@ -216,6 +218,7 @@ int history_writer_open(struct history_writer **out, const struct feed *feed,
         return error_no_memory(err);
     history->log = feed->session.options.log;
     history->header = header;
+    history->failures = options->history_failures;
     history->interval_ns = options->history_interval_ns;
     history->due_ns = clock_now_ns() + history->interval_ns;
     history->rotation = options->history;

@@ -14,6 +14,7 @@ struct sharing_options {
     const char *state;        /* the folder; NULL for no history */
     uint64_t history_interval_ns;
     struct rotation history;
+    uint64_t *history_failures; /* counted up; it must outlive the sharing */
 };
 
 struct sharing;
