@@ -130,7 +130,7 @@ static __always_inline void add_trace(struct this_cpu cpu, uint64_t subject, uin
                                       uint64_t size)
 {
     const uint64_t victim = cpu.state->owner_id;
-    const uint64_t hash = (victim * GOLDEN_RATIO + subject) * GOLDEN_RATIO >> 48;
+    const uint32_t hash = (victim * GOLDEN_RATIO + subject) * GOLDEN_RATIO >> 48;
     const uint32_t key = cpu.number * config.listed_traces + (hash & (config.listed_traces - 1));
     struct trace_places *places = bpf_map_lookup_elem(&trace_index, &key);
     uint32_t *listed = &cpu.state->waits.listed[cpu.state->buffer & 1];
