@@ -252,3 +252,19 @@ const char *scratch_write_bytes(const char *name, const void *bytes, size_t leng
     close(fd);
     return path;
 }
+
+const char *record_snapshot(const struct machine *machine, const struct recording_setup *setup,
+                            const struct snapshot *snapshot)
+{
+    const char *path = scratch_path("snapshot.rec");
+    struct recorder recorder = {.fd = creat(path, 0644), .name = path};
+    struct error err;
+
+    cr_assert(recorder_begin(&recorder, machine, setup, &err) == 0 &&
+                  recorder_add(&recorder, snapshot, &err) == 0 &&
+                  recorder_end_interval(&recorder, true, &err) == 0,
+              "%s", err.text);
+    close(recorder.fd);
+    recorder_free(&recorder);
+    return path;
+}

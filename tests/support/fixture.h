@@ -42,4 +42,8 @@ const char *fixture_record(uint64_t ends[FIXTURE_SNAPSHOTS]);
  */
 const char *fixture_history(void);
 
+/* A recording of one snapshot, in the scratch folder. */
+const char *record_snapshot(const struct machine *machine, const struct recording_setup *setup,
+                            const struct snapshot *snapshot);
+
 const char *scratch_write_bytes(const char *name, const void *bytes, size_t length);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "support/fixture.h"
 #include "support/mock_machine.h"
 #include "support/scratch.h"
 
@@ -153,6 +154,22 @@ void rig_commit(struct rig *rig)
     cr_assert_eq(view_add(rig->view, &rig->snapshot, &err), 0, "%s", err.text);
     cgroup_tree_settle(&rig->tree);
     begin_snapshot(rig);
+}
+
+const char *rig_record(const struct rig *rig)
+{
+    const struct plan *plan = rig->session.plan;
+    const struct recording_setup setup = {
+        .target = plan->target,
+        .host = "",
+        .subject = "",
+        .counters = plan->counters,
+        .counter_count = plan->counter_count,
+        .events = plan->events,
+        .event_count = plan->event_count,
+    };
+
+    return record_snapshot(rig->session.machine, &setup, &rig->snapshot);
 }
 
 static struct view_rows list_rows(struct rig *rig)

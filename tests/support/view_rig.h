@@ -53,6 +53,9 @@ void rig_count(struct rig *rig, const char *owner, uint32_t cpu, const char *eve
 /* Gives the snapshot to the view, and begins the next. */
 void rig_commit(struct rig *rig);
 
+/* Records the snapshot so far in the scratch folder, and returns the path. */
+const char *rig_record(const struct rig *rig);
+
 /* NULL if it is not listed. */
 const struct view_row *rig_row(struct rig *rig, const char *name);
 

@@ -1,9 +1,6 @@
 /* Made-up waits through the view and the writers. */
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "record/recording.h"
 #include "support/json_rows.h"
 #include "support/scratch.h"
 #include "support/view_rig.h"
@@ -221,28 +218,9 @@ static const char *record_scene(void)
 {
     struct rig *rig =
         rig_open(.session = {.events = TEXTS("wait_time,wait_max"), .all_cgroups = true});
-    const struct plan *plan = rig->session.plan;
-    const struct recording_setup setup = {
-        .target = TARGET_CGROUPS,
-        .host = "",
-        .subject = "",
-        .counters = plan->counters,
-        .counter_count = plan->counter_count,
-        .events = plan->events,
-        .event_count = plan->event_count,
-    };
-    const char *path = scratch_path("waits.rec");
-    struct recorder recorder = {.fd = open(path, O_WRONLY | O_CREAT, 0644), .name = path};
-    struct error err;
 
     add_scenes_waits(rig);
-    cr_assert(recorder_begin(&recorder, rig->session.machine, &setup, &err) == 0 &&
-                  recorder_add(&recorder, &rig->snapshot, &err) == 0 &&
-                  recorder_end_interval(&recorder, true, &err) == 0,
-              "%s", err.text);
-    close(recorder.fd);
-    recorder_free(&recorder);
-    return path;
+    return rig_record(rig);
 }
 
 Test(blame, a_recording_keeps_causes_and_histograms_and_a_stored_one_opens)

@@ -1,10 +1,7 @@
 /* The vendors' metrics for a cgroup, on made readings whose truth is known. */
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "record/recording.h"
 #include "support/json_rows.h"
 #include "support/mock_machine.h"
 #include "support/scratch.h"
@@ -193,26 +190,9 @@ static struct json_object *backend_of_whole_cores(void (*run)(struct rig *rig))
 {
     struct rig *rig =
         rig_open(.session = {.tables = vendor_tables(), .events = TEXTS(WHOLE_CORE_EVENTS)});
-    const struct plan *plan = rig->session.plan;
-    const struct recording_setup setup = {.target = plan->target,
-                                          .host = "",
-                                          .subject = "",
-                                          .counters = plan->counters,
-                                          .counter_count = plan->counter_count,
-                                          .events = plan->events,
-                                          .event_count = plan->event_count};
-    struct recorder recorder = {.fd = creat(scratch_path("cores.rec"), 0600), .name = "cores.rec"};
-    struct error err;
 
     run(rig);
-    cr_assert(recorder_begin(&recorder, rig->session.machine, &setup, &err) == 0 &&
-                  recorder_add(&recorder, &rig->snapshot, &err) == 0 &&
-                  recorder_end_interval(&recorder, true, &err) == 0,
-              "%s", err.text);
-    recorder_free(&recorder);
-    close(recorder.fd);
-    return json_row(json_rows_parse(report(scratch_path("cores.rec"))->out), "metric",
-                    "tma_backend_bound");
+    return json_row(json_rows_parse(report(rig_record(rig))->out), "metric", "tma_backend_bound");
 }
 
 static void run_in_a_pair(struct rig *rig)

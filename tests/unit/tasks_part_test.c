@@ -1,18 +1,12 @@
 /* Tasks in a recording: the fixture's first second, with a thread for each cgroup's counts. */
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "support/fixture.h"
 #include "support/json_rows.h"
 #include "support/scratch.h"
 
 static const char *record_with_threads(void)
 {
-    const char *path = scratch_path("threads.rec");
-    struct recorder recorder = {.fd = open(path, O_WRONLY | O_CREAT, 0644), .name = path};
     struct fixture fixture;
     struct snapshot *snapshot = &fixture.snapshot;
-    struct error err;
 
     fixture_begin(&fixture);
     fixture_next(&fixture);
@@ -26,12 +20,9 @@ static const char *record_with_threads(void)
         cr_assert(array_push(&snapshot->tasks, task));
         cell->task = (uint32_t)snapshot->tasks.count;
     }
-    cr_assert(recorder_begin(&recorder, fixture.machine, &fixture.setup, &err) == 0 &&
-                  recorder_add(&recorder, snapshot, &err) == 0 &&
-                  recorder_end_interval(&recorder, true, &err) == 0,
-              "%s", err.text);
-    close(recorder.fd);
-    recorder_free(&recorder);
+
+    const char *path = record_snapshot(fixture.machine, &fixture.setup, snapshot);
+
     fixture_end(&fixture);
     return path;
 }
