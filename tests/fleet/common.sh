@@ -78,7 +78,7 @@ start_apiserver() {
         users: [{name: "test", user: {token: $token}}],
         contexts: [{name: "test", context: {cluster: "test", user: "test"}}]}' >"$1/kubeconfig"
     chmod 600 "$1/kubeconfig"
-    await 600 curl -sf --cacert "$1/apiserver.crt" -H "Authorization: Bearer $token" $url/readyz
+    await 300 curl -sf --cacert "$1/apiserver.crt" -H "Authorization: Bearer $token" $url/readyz
 }
 
 # cpu_stat_ns CGROUP_FOLDER
