@@ -1,4 +1,6 @@
 #include "cgroup/identity.h"
+#include "support/fixture.h"
+#include "support/process.h"
 #include "support/view_rig.h"
 
 static struct rig *open_tree(void)
@@ -83,6 +85,9 @@ Test(selection, a_name_that_exists_is_taken_as_it_is)
         cr_assert_str_eq(select_with(rig, *path + 1, false), textf("%s ", *path));
     }
     cr_assert_str_eq(select_with(rig, "job[1]", false), "/job[1] ");
+    rig_cgroup(rig, "/job10");
+    cr_assert_str_eq(select_with(rig, "c++,job1", false), "/c++ /job1 ");
+    assert_contains(select_with(rig, "^c,job1", false), "/job10 ");
 }
 
 Test(selection, the_pattern_that_is_suggested_works)
@@ -102,4 +107,38 @@ Test(selection, bad_and_oversized_lists_are_refused)
     assert_contains(select_with(rig, "\\(a*\\)*\\1", false), "back-reference");
     assert_contains(select_with(rig, "\\(a\\{999\\}\\)\\{999\\}", false), "more than 1024 times");
     assert_contains(select_with(rig, textf("%2000s", "*"), false), "longer than");
+}
+
+Test(selection, options_that_leave_nothing_between_them_are_said)
+{
+    static const char *const cases[][3] = {
+        {"--containers", "^job", "no selected cgroup is a container"},
+        {"--by=image", "^job", "no selected cgroup has a known image"},
+    };
+
+    for (size_t i = 0; i < LENGTH_OF(cases); i++)
+        assert_contains(run_cgtally("report", "-i", source_path(FIXTURE_V1_PATH), "-x,",
+                                    cases[i][0], "-G", cases[i][1])
+                            ->err,
+                        cases[i][2]);
+}
+
+static void keep_message(void *context, enum log_level level, const char *text)
+{
+    cr_assert_eq(level, LOG_LEVEL_WARNING);
+    *(const char **)context = textf("%s", text);
+}
+
+Test(selection, a_pattern_that_matches_only_below_the_depth_is_said_at_the_start)
+{
+    const char *list = "^lxc/", *said = "";
+    const struct log log = {keep_message, &said};
+    const struct selection_options options = {&list, 1, .has_depth = true, .depth = 1, .log = &log};
+    struct selection *selection;
+    struct error err;
+
+    cr_assert_eq(selection_new(&selection, &options, &err), 0);
+    cr_assert_eq(selection_check(selection, &open_tree()->tree, &err), 0);
+    assert_contains(said, "within --depth 1");
+    selection_free(selection);
 }

@@ -24,7 +24,7 @@ struct listed_path {
     const char *path;
     size_t rank;
     bool required; /* it is no pattern and no list */
-    bool exists;
+    bool exists, matched;
     const struct listed_path *whole; /* the list that it came from, read as one name; or NULL */
 };
 
@@ -35,6 +35,8 @@ struct listed_pattern {
     const char *respelt; /* what its writer meant, if that was an extended expression; or NULL */
     regex_t regex, respelt_regex;
     bool tried, matched, respelt_matched, warned;
+    /* As in perf, a plain word beside a pattern matches wherever it is part of a path. */
+    bool is_plain, beside_pattern;
 };
 
 static bool exists(const struct listed_path *listed)
@@ -200,17 +202,14 @@ static int add_pattern(struct cgroup_list *list, const char *text, const struct 
         return error_input(err, "more than %d cgroup patterns", CGROUP_PATTERN_LIMIT);
 
     struct listed_pattern *pattern = arena_alloc(&list->arena, 1, sizeof(*pattern));
-    /* As in perf, a plain word beside a pattern matches wherever it is part of a path. */
-    const bool may_be_name = text[0] == '/' || strpbrk(text, PATTERN_CHARACTERS "\\");
 
     if (!pattern || !array_push(&list->patterns, pattern))
         return error_no_memory(err);
     pattern->text = text;
     pattern->whole = whole;
-    pattern->literal = may_be_name ? add_path(list, text, whole) : NULL;
-    return compile(pattern, &list->arena) && (pattern->literal || !may_be_name)
-               ? 0
-               : error_no_memory(err);
+    pattern->is_plain = text[0] != '/' && !strpbrk(text, PATTERN_CHARACTERS "\\");
+    pattern->literal = add_path(list, text, whole);
+    return compile(pattern, &list->arena) && pattern->literal ? 0 : error_no_memory(err);
 }
 
 /* Up to the next comma. In a pattern, one inside \{ \} or [ ] does not count. */
@@ -268,7 +267,7 @@ static struct listed_path *find_path(const struct cgroup_list *list, const char 
 
 static bool is_in_force(const struct listed_pattern *pattern)
 {
-    return !exists(pattern->literal) && !exists(pattern->whole);
+    return (!exists(pattern->literal) || pattern->beside_pattern) && !exists(pattern->whole);
 }
 
 /* perf's paths have no slash in front, and ours do. */
@@ -291,9 +290,11 @@ static bool try_pattern(struct listed_pattern *pattern, const char *path)
 
 bool cgroup_list_has(const struct cgroup_list *list, const char *path)
 {
-    const struct listed_path *listed = find_path(list, path);
+    struct listed_path *listed = find_path(list, path);
     bool has = listed ? !exists(listed->whole) : list->paths.count + list->patterns.count == 0;
 
+    if (listed)
+        listed->matched = true;
     ARRAY_FOR_EACH(item, &list->patterns) {
         struct listed_pattern *pattern = *item;
 
@@ -345,6 +346,15 @@ static int report_fault(const struct listed_pattern *pattern, struct error *err)
     return result;
 }
 
+static bool is_beside_pattern(const struct cgroup_list *list, const struct listed_pattern *word)
+{
+    ARRAY_FOR_EACH(other, &list->patterns) {
+        if ((*other)->whole == word->whole && !(*other)->is_plain && !exists((*other)->literal))
+            return true;
+    }
+    return false;
+}
+
 int cgroup_list_resolve(const struct cgroup_list *list, const struct cgroup_tree *tree,
                         struct error *err)
 {
@@ -357,6 +367,7 @@ int cgroup_list_resolve(const struct cgroup_list *list, const struct cgroup_tree
             listed->exists = true;
     }
     ARRAY_FOR_EACH(pattern, &list->patterns) {
+        (*pattern)->beside_pattern = (*pattern)->is_plain && is_beside_pattern(list, *pattern);
         if (is_in_force(*pattern) && (*pattern)->fault)
             return report_fault(*pattern, err);
     }
@@ -369,14 +380,17 @@ int cgroup_list_resolve(const struct cgroup_list *list, const struct cgroup_tree
     return 0;
 }
 
-void cgroup_list_warn(const struct cgroup_list *list, const struct log *log)
+bool cgroup_list_warn(const struct cgroup_list *list, const struct log *log)
 {
+    bool warned = false;
+
     ARRAY_FOR_EACH(item, &list->patterns) {
         struct listed_pattern *pattern = *item;
 
+        warned |= pattern->warned;
         if (!is_in_force(pattern) || !pattern->tried || pattern->matched || pattern->warned)
             continue;
-        pattern->warned = true;
+        warned = pattern->warned = true;
         if (pattern->respelt_matched)
             log_printf(log, LOG_LEVEL_WARNING,
                        "no cgroup has matched '%s', which is a basic regular expression as in "
@@ -385,6 +399,22 @@ void cgroup_list_warn(const struct cgroup_list *list, const struct log *log)
         else
             log_printf(log, LOG_LEVEL_WARNING, "no cgroup has matched '%s'", pattern->text);
     }
+    return warned;
+}
+
+bool cgroup_list_warn_of_paths(const struct cgroup_list *list, const struct log *log)
+{
+    bool warned = false;
+
+    ARRAY_FOR_EACH(item, &list->paths) {
+        const struct listed_path *listed = *item;
+
+        if (!listed->required || listed->matched || (listed->whole && listed->whole->matched))
+            continue;
+        warned = true;
+        log_printf(log, LOG_LEVEL_WARNING, "no cgroup has matched '%s'", listed->path);
+    }
+    return warned;
 }
 
 void cgroup_list_free(struct cgroup_list *list)

@@ -36,13 +36,16 @@ int cgroup_list_add(struct cgroup_list *list, const char *text, uint32_t depth, 
 int cgroup_list_resolve(const struct cgroup_list *list, const struct cgroup_tree *tree,
                         struct error *err);
 
-/* It notes which patterns have matched. */
+/* It notes which paths and patterns have matched. */
 bool cgroup_list_has(const struct cgroup_list *list, const char *path);
 
 /* Where a path stands among those that were typed, or SIZE_MAX. */
 size_t cgroup_list_rank(const struct cgroup_list *list, const char *path);
 
-/* Warns, once, of each pattern that has been tried and has matched nothing. */
-void cgroup_list_warn(const struct cgroup_list *list, const struct log *log);
+/* Warns, once, of each pattern that has been tried and has matched nothing. True if any was. */
+bool cgroup_list_warn(const struct cgroup_list *list, const struct log *log);
+
+/* The same for paths, where there is no tree to resolve them in. */
+bool cgroup_list_warn_of_paths(const struct cgroup_list *list, const struct log *log);
 
 void cgroup_list_free(struct cgroup_list *list);

@@ -18,9 +18,11 @@ struct selection_options {
     uint32_t depth; /* deeper cgroups get no row; "/" is at 0 */
     bool self;      /* a row leaves out what the rows below it hold */
     const char *by; /* for grouping_parse(), or NULL */
-    /* Told of a pattern that matches nothing: by selection_check(), or else by selection_free(). */
+    /* Told when a pattern, or the whole, matches nothing: by selection_check(), or else by
+     * selection_free(). */
     const struct log *log;
     bool awaits_cgroups; /* a command or a recording may bring them, so the check is too early */
+    bool has_no_tree;    /* there will be no check, so a path that never came is warned of too */
 };
 
 struct selection;
@@ -39,6 +41,9 @@ int selection_check(const struct selection *selection, const struct cgroup_tree 
 /* Whether the cgroup has a row or, when grouping, is summed into one. */
 bool selection_has(const struct selection *selection, const struct cgroup *cgroup);
 
+/* The same, but for whether it is in a group. */
+bool selection_covers(const struct selection *selection, const struct cgroup *cgroup);
+
 /* For collector_options.wants_cgroup, with the selection as its context. */
 bool selection_wants_cgroup(const void *selection, const struct cgroup *cgroup);
 
@@ -50,6 +55,7 @@ struct selection_rules {
     struct grouping grouping;
     bool active_only;
     bool self;
+    bool named;       /* by lists, or as containers */
     bool by_identity; /* a cgroup may come to be selected when more is learnt of it */
 };
 
