@@ -265,6 +265,23 @@ Test(audit, a_crash_before_any_checkpoint_is_stated_with_its_cpu_time)
     assert_between(json_rows_sum(ledger_lines_for("after", "gap"), "cpu_ns"), 3.8e8, 4.8e8);
 }
 
+Test(audit, a_gap_leaves_out_the_children_that_have_lines)
+{
+    const char *old = test_cgroup_make("parent/old"), *stays = test_cgroup_make("parent/stays");
+
+    require(test_cgroup_is_v2(), "needs cpu.stat");
+
+    const struct served served = serve_begin(ACCOUNTED, "-e", "cpu-clock");
+
+    cr_assert(eventually(20, ledger_lines().count == 1));
+    run_workload("join", old, "spin-user", "300", "join", stays, "spin-user", "200");
+    cr_assert_eq(rmdir(old), 0);
+    cr_assert(eventually(20, ledger_lines_for("parent/old", "end").count == 1));
+    serve_kill(served);
+    serve_end(serve_begin(ACCOUNTED, "-e", "cpu-clock"));
+    assert_between(json_rows_sum(ledger_lines_for("parent", "gap"), "cpu_ns"), 1.2e8, 2.8e8);
+}
+
 static double seconds_from_now(const char *date)
 {
     struct tm parts = {0};

@@ -7,6 +7,7 @@
 #include "api/session.h"
 #include "base/file.h"
 #include "count/pins/format.h"
+#include "serve/ledger.h"
 #include "serve/state.h"
 #include "support/exporter.h"
 #include "support/scratch.h"
@@ -133,4 +134,31 @@ Test(stored_state, pins_of_the_first_format_are_understood)
                  0);
     cr_assert_eq(sums.faults, 2500);
     cr_assert_eq(sums.removals, 1);
+}
+
+static const char *cgroup_line(const char *type, uint32_t id, const char *path, uint32_t within_id,
+                               uint32_t ns)
+{
+    return textf(LEDGER_LINE_START
+                 "\"type\":\"%s\",\"run\":\"1\",\"cgroup_id\":%u,\"cgroup\":\"%s\","
+                 "\"within_id\":%u,\"%s\":{\"cpu-clock\":%u}}\n",
+                 type, id, path, within_id, strcmp(type, "end") ? "so_far" : "totals", ns);
+}
+
+Test(stored_state, what_was_written_after_the_last_checkpoints_is_known_once)
+{
+    const char *text = textf(
+        "%s%s" LEDGER_LINE_START "\"type\":\"sync\",\"run\":\"1\",\"cpu_stat\":{\"time\":"
+        "\"2026-03-01T14:30:00Z\",\"newest_id\":4,\"usage_ns\":{\"1\":90000,\"2\":5000}}}\n%s%s%s",
+        cgroup_line("checkpoint", 3, "/a/b", 2, 100), cgroup_line("checkpoint", 4, "/a/b/c", 3, 40),
+        cgroup_line("end", 4, "/a/b/c", 3, 50), cgroup_line("end", 3, "/a/b", 2, 130),
+        cgroup_line("end", 5, "/d", 1, 400));
+    struct past_run past;
+    uint64_t ns;
+
+    past_run_read(&past, text, strlen(text));
+    cr_assert(past_run_cpu_time(&past, 2, "/a", &ns) && ns == 5000 + 30);
+    cr_assert(past_run_cpu_time(&past, 1, "/", &ns) && ns == 90000 + 30 + 400);
+    cr_assert(past_run_cpu_time(&past, 6, "/d", &ns) && ns == 0, "a namesake has no part in it");
+    past_run_free(&past);
 }

@@ -54,7 +54,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } else {
         past_run_read(&past, (const char *)data, size);
     }
-    past_run_cpu_time(&past, 1, &ns);
+    past_run_cpu_time(&past, 1, "/", &ns);
     past_run_free(&past);
     saved_state_free(&saved);
     return 0;

@@ -379,7 +379,7 @@ int ledger_add_gap_cpu_times(struct ledger *ledger, const struct gap *gap,
         struct cpu_stat_reading now;
         uint64_t known_ns;
 
-        if (!is_living(row) || !past_run_cpu_time(past, row->id, &known_ns) ||
+        if (!is_living(row) || !past_run_cpu_time(past, row->id, row->name, &known_ns) ||
             !read_cpu_stat(ledger, row, &now))
             continue;
         known_ns += view_work_since_ns(ledger->view, row, BASELINE_WINDOW);

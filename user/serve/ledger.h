@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include "base/arena.h"
+#include "base/hash_map.h"
 #include "serve/internal.h"
 #include "serve/outbox.h"
 
@@ -52,13 +54,19 @@ struct past_run {
     /* From its last reading of cpu.stat; the time is 0 if there is none. */
     uint64_t cpu_stat_wall_ns, newest_id;
     struct json_object *usage_ns;
+    struct hash_map written_ns; /* by path: the CPU time of descendants that ended after that */
+    struct arena arena;
 };
 
 /* `text` is the end of a ledger, and may be anything. */
 void past_run_read(struct past_run *past, const char *text, size_t length);
 
-/* What cpu.stat said then: 0 for a cgroup that was made later. False if it is not known. */
-bool past_run_cpu_time(const struct past_run *past, uint64_t cgroup_id, uint64_t *ns);
+/*
+ * What cpu.stat said then, which is 0 for a cgroup that was made later, and what later lines of its
+ * descendants add. False if it is not known.
+ */
+bool past_run_cpu_time(const struct past_run *past, uint64_t cgroup_id, const char *path,
+                       uint64_t *ns);
 void past_run_free(struct past_run *past);
 
 /* ledger.c */
