@@ -68,6 +68,18 @@ Test(line_file, a_torn_line_of_ours_is_removed)
     }
 }
 
+Test(line_file, a_line_that_lacks_only_its_end_stays)
+{
+    file.line_start = "{";
+    write_text(file.path, "{\"a\":{}}");
+    cr_assert_eq(append("{}\n", 0), 3);
+    cr_assert_str_eq(read_text(file.path), "{\"a\":{}}\n{}\n");
+    line_file_close(&file);
+    write_text(file.path, "{\"a\":{}");
+    cr_assert_eq(append("{}\n", 0), 3);
+    cr_assert_str_eq(read_text(file.path), "{}\n");
+}
+
 Test(line_file, it_follows_a_rename_and_a_truncation)
 {
     cr_assert_eq(append("line a\n", 0), 7);

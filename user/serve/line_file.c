@@ -1,6 +1,7 @@
 #include "serve/line_file.h"
 
 #include <fcntl.h>
+#include <json.h>
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
@@ -60,6 +61,14 @@ static size_t whole_lines_in(const char *text, size_t length)
     return feed ? (size_t)(feed + 1 - text) : 0;
 }
 
+static bool is_whole_json(const char *text)
+{
+    struct json_object *object = json_tokener_parse(text);
+
+    json_object_put(object);
+    return object != NULL;
+}
+
 /* A writer that was killed in the middle of a write leaves a part of a line. */
 static int mend(const struct line_file *file)
 {
@@ -71,7 +80,8 @@ static int mend(const struct line_file *file)
     int result = end.failed ? -ENOMEM : 0;
 
     if (torn > 0 &&
-        strncmp(end.bytes + whole, file->line_start, strnlen(file->line_start, torn)) != 0)
+        (strncmp(end.bytes + whole, file->line_start, strnlen(file->line_start, torn)) != 0 ||
+         is_whole_json(end.bytes + whole)))
         result = file_write_all(file->fd, "\n", 1);
     else if (torn > 0 && !take_back(file, torn))
         result = -errno;
