@@ -56,6 +56,14 @@ Test(time_spec, ranges_are_placed_in_the_data)
     }
 }
 
+Test(time_spec, the_dates_that_cgtally_prints_are_taken_back)
+{
+    const uint64_t date_ns = UINT64_C(1772375400419750000);
+
+    cr_assert_eq(spec_of(date_text(date_ns, DATE_UTC_US).text).ns, date_ns);
+    cr_assert_eq(spec_of(date_text(date_ns, DATE_UTC_MS).text).ns, date_ns - 750 * NS_PER_US);
+}
+
 Test(time_spec, named_days_go_by_the_calendar)
 {
     setenv("TZ", "UTC0", 1);

@@ -1,5 +1,6 @@
 #include "cli/options/options.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -10,8 +11,18 @@
 
 #define AGO " ago"
 
+/* Returns what follows it. */
+static const char *take_fraction(const char *text, uint64_t *ns)
+{
+    if (text[0] != '.' || !isdigit((uint8_t)text[1]))
+        return text;
+    for (uint64_t unit_ns = NS_PER_SECOND / 10; isdigit((uint8_t) * ++text); unit_ns /= 10)
+        *ns += (uint64_t)(*text - '0') * unit_ns;
+    return text;
+}
+
 /* Seconds since the epoch, or -1. */
-static time_t parse_date(const char *text)
+static time_t parse_date(const char *text, uint64_t *fraction_ns)
 {
     static const char *const forms[] = {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M",
                                         "%Y-%m-%d %H:%M",    "%Y-%m-%d",          "%Y-%m"};
@@ -19,6 +30,10 @@ static time_t parse_date(const char *text)
     for (size_t i = 0; i < LENGTH_OF(forms); i++) {
         struct tm date = {.tm_mday = 1, .tm_isdst = -1};
         const char *zone = strptime(text, forms[i], &date);
+
+        if (zone && strchr(forms[i], 'S'))
+            zone = take_fraction(zone, fraction_ns);
+
         /* Or the day of 2026-03-32 would be read as an offset. */
         const bool takes_zone = zone && zone[0] && strchr(forms[i], 'd');
         const char *end = takes_zone ? strptime(zone, "%z", &date) : zone;
@@ -94,13 +109,15 @@ static time_t parse_epoch(const char *text)
 static bool parse_calendar(struct time_spec *out, const char *text)
 {
     time_t seconds = parse_time_of_day(text);
+    uint64_t fraction_ns = 0;
 
     out->kind = seconds < 0 ? TIME_DATE : TIME_OF_DAY;
     if (seconds < 0)
         seconds = parse_named_day(text);
     if (seconds < 0)
-        seconds = text[0] == '@' ? parse_epoch(text + 1) : parse_date(text);
-    return seconds >= 0 && !__builtin_mul_overflow(seconds, NS_PER_SECOND, &out->ns);
+        seconds = text[0] == '@' ? parse_epoch(text + 1) : parse_date(text, &fraction_ns);
+    return seconds >= 0 && !__builtin_mul_overflow(seconds, NS_PER_SECOND, &out->ns) &&
+           !__builtin_add_overflow(out->ns, fraction_ns, &out->ns);
 }
 
 static bool parse_relative(struct time_spec *out, const char *text, struct error *err)
