@@ -360,3 +360,103 @@ Test(usage, damaged_lines_are_named_and_the_rest_are_read)
                     "no line is a ledger's");
     assert_contains(assert_status(ledger(scratch_path("gone")), 2)->err, "no such file");
 }
+
+Test(usage, files_that_were_joined_newest_first_give_the_truth_or_a_refusal)
+{
+    for (uint32_t unnumbered = 0; unnumbered <= 1; unnumbered++) {
+        struct simulation *simulation = keep(calloc(1, sizeof(*simulation)));
+
+        simulation->seed = 1;
+        simulate(simulation, &(struct book){.host = "one", .run = "r", .unnumbered = unnumbered},
+                 "a");
+
+        const char *command =
+            textf("cat %s/a.* | %s ledger -j --by image -", scratch_folder(), CGTALLY);
+
+        cr_assert_eq(
+            group_count(json_rows_parse(assert_status(run_shell("%s", command), 0)->out), "0"),
+            true_count(simulation, 0, 0, SECONDS));
+        assert_contains(assert_status(run_shell("%s --from %s", command, date(20)), 2)->err,
+                        "join them oldest first");
+    }
+}
+
+static void add_run(struct book *book, const char *run, uint32_t gap_start, uint32_t start,
+                    uint32_t stop)
+{
+    book->run = run, book->seq = 0;
+    add_line(book, "start", textf("\"time\":\"%s\"", date(start)));
+    if (gap_start)
+        add_line(
+            book, "gap",
+            textf("\"reason\":\"stopped\",\"start\":\"%s\",\"end\":\"%s\",\"previous_run\":\"r\"",
+                  date(gap_start), date(start)));
+    add_counts(book, "shutdown", &(struct entry){2, "/web", NULL, NULL, start}, stop, 1);
+    add_line(book, "stop", textf("\"time\":\"%s\"", date(stop)));
+}
+
+Test(usage, time_for_which_a_host_has_no_lines_is_a_gap)
+{
+    struct book book = {.host = "one"};
+
+    add_run(&book, "r1", 0, 100, 200);
+    add_run(&book, "r3", 500, 510, 600);
+
+    const char *path = save(&book, "ledger");
+    const struct json_rows gaps =
+        ledger_rows("--gaps", path, "--from", date(30), "--to", date(650));
+
+    cr_assert_eq(json_number(json_row(gaps, "reason", "missing-lines"), "seconds"), 300);
+    cr_assert_eq(json_rows_sum(json_rows_where(gaps, "reason", "no-lines"), "seconds"), 70 + 50);
+    cr_assert_eq(ledger_rows("--gaps", path, "--from", date(520), "--to", date(590)).count, 0);
+}
+
+Test(usage, what_the_sums_cannot_mend_is_said)
+{
+    struct book book = {.host = "one"};
+
+    add_run(&book, "r1", 0, 100, 200);
+    add_run(&book, "r2", 0, 150, 250);
+    book.run = "r3", book.seq = 0;
+    add_line(&book, "start",
+             textf("\"time\":\"%s\",\"sees_brief_cgroups\":false,\"self\":true", date(250)));
+
+    const char *path = save(&book, "ledger");
+    const char *notes = ledger("-j", "--by", "host", "-G", "web,wbe", path)->err;
+
+    assert_contains(notes, "1 run of serve counted beside another");
+    assert_contains(notes, "without BPF");
+    assert_contains(notes, "with --self");
+    assert_contains(notes, "no cgroup has matched '/wbe'");
+    cr_assert_null(strstr(notes, "'/web'"));
+    assert_contains(ledger("--gaps", path)->err, "still runs, or died");
+    notes = ledger("-j", "--by", "label:team", path)->err;
+    assert_contains(notes, "no selected cgroup has the label 'team'");
+    assert_contains(notes, "what is in no row is left out");
+}
+
+Test(usage, the_total_holds_only_what_was_named)
+{
+    struct book book = {.host = "one", .run = "r"};
+
+    add_counts(&book, "end", &(struct entry){4, "/shop/web/inner", "/shop/web", NULL, 0}, 1, 1);
+    add_counts(&book, "end", &(struct entry){3, "/shop/web", "/shop", "nginx", 0}, 2, 11);
+    add_counts(&book, "end", &(struct entry){2, "/shop", "/", NULL, 0}, 3, 311);
+    add_counts(&book, "shutdown", &(struct entry){1, "/", NULL, NULL, 0}, 4, 4311);
+
+    const char *path = save(&book, "ledger");
+
+    assert_contains(ledger("--by", "image", "-G", "^shop", path)->out,
+                    " 11  nginx\n  300  (other)\n  311  (total)\n");
+    assert_contains(ledger("--by", "host", "--containers", path)->out,
+                    " 11  one\n   11  (total)\n");
+    assert_contains(ledger("--by", "image", path)->out, "4,300  (other)\n4,311  (total)\n");
+}
+
+Test(usage, a_slip_of_the_hand_is_refused)
+{
+    const char *path = scratch_write("ledger", read_text(RELEASED));
+
+    assert_contains(assert_status(ledger(path, "--from", "1h"), 2)->err, "-1h for an hour ago");
+    assert_contains(assert_status(ledger(path, "-o", path), 2)->err, "overwrite the ledger");
+}

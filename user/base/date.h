@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Two processes put the same moment on the wall clock a little differently. */
+#define DATE_SLACK_NS UINT64_C(10000000)
+
 enum date_style {
     DATE_UTC,         /* 2026-03-01T14:30:00Z */
     DATE_UTC_MS,      /* 2026-03-01T14:30:00.000Z */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -50,6 +51,17 @@ static int adopt_descriptor(struct console *console, const struct output_setting
         return error_system(err, errno, "cannot append to descriptor %d", fd);
     console->fd = fd;
     console->name = "the descriptor of --log-fd";
+    return 0;
+}
+
+int console_protect(const struct output_settings *settings, const char *input, const char *kind,
+                    struct error *err)
+{
+    struct stat read, written;
+
+    if (settings->path && stat(settings->path, &written) == 0 && stat(input, &read) == 0 &&
+        read.st_dev == written.st_dev && read.st_ino == written.st_ino)
+        return error_input(err, "-o %s would overwrite the %s itself", settings->path, kind);
     return 0;
 }
 

@@ -17,6 +17,10 @@ struct console {
     bool colour;      /* a terminal, and neither NO_COLOR nor TERM=dumb forbids it */
 };
 
+/* Bad input if -o names the file `input`, which is a `kind` such as "ledger". */
+int console_protect(const struct output_settings *settings, const char *input, const char *kind,
+                    struct error *err);
+
 /* Opens what -o, --append and --log-fd ask for, or else takes `default_fd`. */
 int console_open(struct console *console, const struct output_settings *settings, int default_fd,
                  struct error *err);

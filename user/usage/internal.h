@@ -53,7 +53,7 @@ struct line {
     uint64_t lost;
     bool follows_run; /* it is the time since the run before */
     /* A start's: */
-    bool self;
+    bool self, misses_brief_cgroups;
 };
 
 /* A zeroed parser is ready. */
@@ -82,7 +82,10 @@ struct run {
     uint32_t number;            /* in the order of reading */
     uint64_t first_ns, last_ns; /* the time that its lines cover */
     ARRAY(struct seq_range) ranges;
-    bool stopped, gap_is_stated;
+    bool stopped;
+    uint64_t stated_gap_ns; /* the start of the gap that it says came before it, or 0 */
+    uint64_t round_ns;      /* the end of its latest checkpoint or shutdown line */
+    const char *path;       /* of the file that had its latest line */
 };
 
 enum line_order {
@@ -128,6 +131,7 @@ struct usage {
     ARRAY(struct run *) runs;
     ARRAY(struct gap_total) gaps;
     uint64_t open_runs, open_since_ns; /* hosts' last runs that had not stopped; the earliest end */
+    uint64_t overlaps;                 /* runs that counted beside another of their host */
 
     struct hash_map columns_by_event;
     ARRAY(struct column *) columns;
@@ -138,7 +142,7 @@ struct usage {
 
     uint64_t first_ns, last_ns; /* of the counts that were added */
     uint64_t lines, damaged, repeated, rowless, idle_lines;
-    bool has_self;
+    bool has_self, misses_brief_cgroups;
 };
 
 /* Warns of the first few, and counts all. */
@@ -163,7 +167,8 @@ int usage_find_column(struct usage *usage, const char *event, struct column **ou
 
 /*
  * The row that the line's cgroup counts for, or NULL in `*out` if it is not selected. It is `other`
- * if there is no room, and for a line outside the window, which adds nothing.
+ * if there is no room, and for a line outside the window, which adds nothing; and for the top of
+ * what was named, if that is in no group.
  */
 int usage_find_row(struct usage *usage, const struct line *line, bool in_window, struct row **out,
                    struct error *err);

@@ -163,9 +163,12 @@ static int read_line(struct line_parser *parser, struct error *err)
         line->seq = 0;
     if (line->type < LINE_CHECKPOINT) {
         const bool has_time = date_parse(text_of(parser, "time"), &line->end_ns);
+        struct json_object *sees_brief =
+            member(parser->object, "sees_brief_cgroups", json_type_boolean);
 
         line->start_ns = line->end_ns = has_time ? line->end_ns : 0;
         line->self = json_object_get_boolean(member(parser->object, "self", json_type_boolean));
+        line->misses_brief_cgroups = sees_brief && !json_object_get_boolean(sees_brief);
         return has_time || line->type == LINE_OTHER ? 0 : error_input(err, "its 'time' is no date");
     }
     if (!date_parse(text_of(parser, "start"), &line->start_ns) ||

@@ -165,17 +165,24 @@ static size_t format_cell(char out[CELL_SIZE], const struct row *row, const stru
     return (size_t)(number_put_grouped(at, plain) - out);
 }
 
+static bool has_other(const struct usage *usage)
+{
+    bool any = false;
+
+    for (size_t i = 0; usage_is_partition(usage) && i < usage->other.cells.count; i++)
+        any |= usage->other.cells.items[i].sum >= 1;
+    return any;
+}
+
 /* The rows, then what is in none of them, then the total. NULL after the last. */
 static const struct row *table_row(const struct usage *usage, size_t index)
 {
-    bool has_other = false;
-
     if (index < usage->rows.count)
         return usage->rows.items[index];
-    for (size_t i = 0; usage_is_partition(usage) && i < usage->other.cells.count; i++)
-        has_other |= usage->other.cells.items[i].sum >= 1;
-    index -= usage->rows.count;
-    return index < has_other ? &usage->other : index == has_other ? &usage->total : NULL;
+
+    const size_t total_at = usage->rows.count + has_other(usage);
+
+    return index < total_at ? &usage->other : index == total_at ? &usage->total : NULL;
 }
 
 static void format_heading(struct buffer *out, const struct column *column)
@@ -244,6 +251,18 @@ static void add_gap_notes(struct buffer *out, const struct usage *usage)
             buffer_printf(out, ", %" PRIu64 " lost", gap->count);
         buffer_add_text(out, ": counts may be missing; --gaps lists them\n");
     }
+}
+
+static void add_doubts(struct buffer *out, const struct usage *usage)
+{
+    if (usage->misses_brief_cgroups)
+        buffer_add_text(out, "a ledger was written without BPF, so it has no lines for cgroups "
+                             "that came and went between two scans\n");
+    if (usage->overlaps > 0)
+        buffer_printf(out,
+                      "%" PRIu64 " run%s of serve counted beside another on the same host: what "
+                      "both selected is in the sums twice\n",
+                      usage->overlaps, usage->overlaps == 1 ? "" : "s");
     if (usage->open_runs > 0)
         buffer_printf(out,
                       "on %" PRIu64
@@ -266,8 +285,10 @@ static void add_notes(struct buffer *out, const struct usage *usage, bool table)
             buffer_add_text(out, USAGE_GAP_EVENT
                             " is what cpu.stat knew of the gaps; it is in no other column\n");
     }
-    if (usage->rows.count == 0)
+    if (usage->rows.count == 0 && !has_other(usage))
         buffer_add_text(out, "no selected cgroup has a line in that time\n");
+    if (!table && has_other(usage))
+        buffer_add_text(out, "what is in no row is left out; the table shows it as (other)\n");
     if (marks & MARK_APPORTIONED)
         buffer_printf(out,
                       "%sa count that spans an edge of the time was divided in proportion to time, "
@@ -285,13 +306,14 @@ static void add_notes(struct buffer *out, const struct usage *usage, bool table)
         buffer_printf(out, "%ssome counts hold a slice that was shared with another cgroup\n",
                       table ? "? " : "");
     add_gap_notes(out, usage);
+    add_doubts(out, usage);
     if (usage->idle_lines > 0)
         buffer_add_text(
             out,
             "lines of / that hold idle time are left out, and with them the tasks of / itself\n");
-    if (usage->has_self && !usage_is_partition(usage))
-        buffer_add_text(
-            out, "a ledger was written with --self, so its rows leave out those below them\n");
+    if (usage->has_self)
+        buffer_add_text(out, "a ledger was written with --self: a cgroup's counts are in no row or "
+                             "group of the cgroups above it\n");
     if (usage->rowless > 0)
         buffer_printf(out,
                       "there is room for %d rows; %" PRIu64
@@ -325,6 +347,21 @@ static int add_table(struct buffer *out, const struct usage *usage, size_t width
     return 0;
 }
 
+static void log_notes(struct buffer *notes, const struct log *log)
+{
+    for (char *rest = notes->bytes, *note; (note = strsep(&rest, "\n")) && *note;)
+        log_printf(log, LOG_LEVEL_WARNING, "%s", escape_undo(note));
+}
+
+void usage_log_doubts(const struct usage *usage)
+{
+    struct buffer notes = {0};
+
+    add_doubts(&notes, usage);
+    log_notes(&notes, usage->options.log);
+    buffer_free(&notes);
+}
+
 int usage_write(const struct usage *usage, const struct writer_options *options, struct error *err)
 {
     const bool table = options->format == FORMAT_TABLE;
@@ -338,12 +375,10 @@ int usage_write(const struct usage *usage, const struct writer_options *options,
     add_notes(&notes, usage, table);
     if (table && out.length > 0 && notes.length > 0)
         buffer_add_char(&out, '\n');
-    for (char *rest = notes.bytes, *note; (note = strsep(&rest, "\n")) && *note;) {
-        if (table)
-            text_add_wrapped(&out, note, options->columns, 0, 2);
-        else
-            log_printf(options->log, LOG_LEVEL_WARNING, "%s", escape_undo(note));
-    }
+    if (!table)
+        log_notes(&notes, options->log);
+    for (char *rest = notes.bytes, *note; table && (note = strsep(&rest, "\n")) && *note;)
+        text_add_wrapped(&out, note, options->columns, 0, 2);
     buffer_free_scratch(&notes, &out);
     if (result == 0)
         result = flush(&out, options, err);

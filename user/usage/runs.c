@@ -2,6 +2,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
+#include "base/date.h"
 #include "usage/internal.h"
 
 enum {
@@ -81,7 +83,13 @@ int runs_add_line(struct usage *usage, const struct line *line, struct run **out
     if (!run)
         return error_no_memory(err);
     run->stopped |= line->type == LINE_STOP || line->type == LINE_SHUTDOWN;
-    run->gap_is_stated |= line->follows_run;
+    if (line->follows_run && (!run->stated_gap_ns || line->start_ns < run->stated_gap_ns))
+        run->stated_gap_ns = line->start_ns;
+    /* Without numbers, only this tells: nothing that is written before a checkpoint ends later. */
+    if (!line->seq && line->type == LINE_CHECKPOINT && line->end_ns < run->last_ns)
+        *order = ORDER_LATE;
+    if (line->type == LINE_CHECKPOINT || line->type == LINE_SHUTDOWN)
+        run->round_ns = MAX(run->round_ns, line->end_ns);
     if (line->end_ns && line->type < LINE_GAP) {
         run->first_ns = MIN(run->first_ns, line->start_ns);
         run->last_ns = MAX(run->last_ns, line->end_ns);
@@ -145,9 +153,56 @@ static int compare_runs(const void *left, const void *right)
     return order ? order : (a->first_ns > b->first_ns) - (a->first_ns < b->first_ns);
 }
 
+static int report_time(struct usage *usage, const struct run *run, const char *reason,
+                       uint64_t start_ns, uint64_t end_ns, struct error *err)
+{
+    if (start_ns >= end_ns)
+        return 0;
+    return runs_report_gap(usage, (struct usage_gap){run->host, reason, start_ns, end_ns, 0}, err);
+}
+
+/* `latest` is the run of the same host that reaches furthest so far, or NULL. */
+static int report_time_before(struct usage *usage, const struct run *run, const struct run *latest,
+                              struct error *err)
+{
+    const struct usage_options *options = &usage->options;
+    const uint64_t known_ns = MIN(run->first_ns, run->stated_gap_ns ?: TIME_NEVER);
+
+    if (!latest)
+        return options->from_ns
+                   ? report_time(usage, run, "no-lines", options->from_ns, known_ns, err)
+                   : 0;
+    /* Without its start line, a run may have begun long before its first cgroup did. */
+    if (run->ranges.count > 0 && run->ranges.items[0].first > 1)
+        return 0;
+    usage->overlaps += MAX(run->first_ns, options->from_ns) + DATE_SLACK_NS <
+                       MIN(MIN(run->last_ns, latest->last_ns), options->to_ns);
+    if (!run->stated_gap_ns)
+        return report_time(usage, run, latest->stopped ? "stopped" : "crash", latest->last_ns,
+                           known_ns, err);
+    return known_ns > latest->last_ns + DATE_SLACK_NS
+               ? report_time(usage, run, "missing-lines", latest->last_ns, known_ns, err)
+               : 0;
+}
+
+static int report_time_after(struct usage *usage, const struct run *last, struct error *err)
+{
+    const struct usage_options *options = &usage->options;
+
+    if (!last->stopped && last->last_ns < options->to_ns) {
+        usage->open_runs++;
+        usage->open_since_ns = MIN(usage->open_since_ns, last->last_ns);
+    }
+    /* With no end given, it is as it should be that a living ledger lags. */
+    if (options->to_ns == TIME_NEVER && !(options->from_ns && last->stopped))
+        return 0;
+    return report_time(usage, last, "no-lines", last->last_ns, MIN(options->to_ns, options->now_ns),
+                       err);
+}
+
 int runs_finish(struct usage *usage, struct error *err)
 {
-    const struct run *latest = NULL; /* of this host's runs so far, the one that reaches furthest */
+    const struct run *latest = NULL;
     int result = 0;
 
     if (usage->runs.count > 0)
@@ -157,23 +212,14 @@ int runs_finish(struct usage *usage, struct error *err)
         const struct run *run = usage->runs.items[i];
         const bool is_last =
             i + 1 == usage->runs.count || strcmp(usage->runs.items[i + 1]->host, run->host) != 0;
-        /* Without its start line, a run may have begun long before its first cgroup did. */
-        const bool known = run->ranges.count == 0 || run->ranges.items[0].first == 1;
 
         result = report_holes(usage, run, err);
-        if (result == 0 && latest && known && !run->gap_is_stated && run->last_ns &&
-            run->first_ns > latest->last_ns)
-            result =
-                runs_report_gap(usage,
-                                (struct usage_gap){run->host, latest->stopped ? "stopped" : "crash",
-                                                   latest->last_ns, run->first_ns, 0},
-                                err);
+        if (result == 0 && run->last_ns)
+            result = report_time_before(usage, run, latest, err);
         if (run->last_ns && (!latest || run->last_ns >= latest->last_ns))
             latest = run;
-        if (is_last && latest && !latest->stopped && latest->last_ns < usage->options.to_ns) {
-            usage->open_runs++;
-            usage->open_since_ns = MIN(usage->open_since_ns, latest->last_ns);
-        }
+        if (result == 0 && is_last && latest)
+            result = report_time_after(usage, latest, err);
         latest = is_last ? NULL : latest;
     }
     return result;

@@ -81,11 +81,17 @@ static void add_to_row(struct sums *sums, struct row *row, const struct amounts 
         row->cells.items[i].sum += from->items[i] * factor;
 }
 
+/* Whether what is in no row is wanted all the same. */
+static bool takes_rowless(const struct usage *usage)
+{
+    return usage_grouping(usage) && !selection_rules(usage->options.selection)->named;
+}
+
 /* Adds to what counts everything once: the total, and the rows if they are a partition. */
 static void credit(struct usage *usage, struct row *row, const struct amounts *amounts,
                    long double factor)
 {
-    if (!row && !usage_grouping(usage))
+    if (!row && !takes_rowless(usage))
         return;
     add_to_row(usage->sums, &usage->total, amounts, factor);
     if (usage_is_partition(usage))
@@ -221,7 +227,7 @@ static int take_counts(struct usage *usage, const struct line *line, struct livi
 {
     struct sums *sums = usage->sums;
     struct row *const marked[] = {row ? row : &usage->other, &usage->total};
-    const size_t marked_count = share > 0 && (row || usage_grouping(usage)) ? LENGTH_OF(marked) : 0;
+    const size_t marked_count = share > 0 && (row || takes_rowless(usage)) ? LENGTH_OF(marked) : 0;
 
     sums->difference.count = 0;
     for (size_t i = 0; i < marked_count; i++)

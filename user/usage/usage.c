@@ -125,6 +125,18 @@ static struct row *add_row(struct usage *usage, const char *name,
     return hash_map_put_text(&usage->rows_by_name, row->name, row) ? row : NULL;
 }
 
+static bool is_top_of_named(const struct usage *usage, const struct line *line,
+                            const struct cgroup *cgroup)
+{
+    const struct selection *selection = usage->options.selection;
+    const struct cgroup *holder = line->within ? cgroup->parent : NULL;
+
+    while (holder && strcmp(holder->path, line->within) != 0)
+        holder = holder->parent;
+    return selection_rules(selection)->named && selection_covers(selection, cgroup) &&
+           !(holder && selection_covers(selection, holder));
+}
+
 int usage_find_row(struct usage *usage, const struct line *line, bool in_window, struct row **out,
                    struct error *err)
 {
@@ -138,8 +150,10 @@ int usage_find_row(struct usage *usage, const struct line *line, bool in_window,
     if (!cgroup)
         return error_no_memory(err);
     cgroup->identity = identity.kind ? &identity : NULL;
-    if (!selection_has(selection, cgroup))
+    if (!selection_has(selection, cgroup)) {
+        *out = is_top_of_named(usage, line, cgroup) ? &usage->other : NULL;
         return 0;
+    }
     buffer_truncate(&usage->key, 0);
     if (grouping_key(grouping, cgroup->identity, &usage->key))
         name = buffer_text(&usage->key);
@@ -165,6 +179,24 @@ uint64_t usage_damage(const struct usage *usage)
     return usage->damaged;
 }
 
+/*
+ * Whole sums take lines in any order, once a later round has superseded the late checkpoints. A
+ * window needs each line's neighbours.
+ */
+static int check_late_line(const struct usage *usage, const struct run *run,
+                           const struct line *line, uint64_t number, struct error *err)
+{
+    const bool has_window = usage->options.from_ns || usage->options.to_ns != UINT64_MAX;
+
+    if (line->type < LINE_CHECKPOINT || line->type >= LINE_GAP ||
+        (!has_window && (line->type != LINE_CHECKPOINT || line->end_ns < run->round_ns)))
+        return 0;
+    error_set(err, ERROR_INPUT, 0, "%s:%" PRIu64 " is older than the lines before it", run->path,
+              number);
+    error_hint(err, "name the files one by one, or join them oldest first");
+    return -EINVAL;
+}
+
 int usage_add_line(struct usage *usage, const char *text, size_t length, const char *path,
                    uint64_t number, struct error *err)
 {
@@ -179,11 +211,17 @@ int usage_add_line(struct usage *usage, const char *text, size_t length, const c
     }
     if (result == 0)
         result = runs_add_line(usage, line, &run, &order, err);
-    if (result < 0)
+    /* From another file it only fills a hole, as in a damaged copy. */
+    if (result == 0 && order == ORDER_LATE && run->path == path)
+        result = check_late_line(usage, run, line, number, err);
+    if (result != 0)
         return result;
+    if (order == ORDER_NEXT)
+        run->path = path;
     usage->lines++;
     usage->repeated += order == ORDER_REPEATED;
     usage->has_self |= line->self;
+    usage->misses_brief_cgroups |= line->misses_brief_cgroups;
     /* A later line of the same cgroup has brought a late checkpoint's counts already. */
     if (order == ORDER_REPEATED || line->type < LINE_CHECKPOINT ||
         (order == ORDER_LATE && line->type == LINE_CHECKPOINT))
@@ -219,8 +257,10 @@ int usage_finish(struct usage *usage, struct error *err)
 
     if (result == 0)
         result = runs_finish(usage, err);
-    if (result == 0 && usage->lines == 0 && usage->damaged > 0)
-        return error_input(err, "no line is a ledger's");
+    if (result == 0 && usage->lines == 0 && usage->damaged > 0) {
+        result = error_input(err, "no line is a ledger's");
+        error_hint(err, "a ledger is lines of JSON in UTF-8, plain or gzipped");
+    }
     ARRAY_FOR_EACH(column, &usage->columns) {
         if (result == 0 && !(*column)->seen && usage->first_ns != UINT64_MAX) {
             result = error_input(err, "no line has the event '%s'", (*column)->event);

@@ -37,6 +37,7 @@ struct usage_options {
     const struct selection *selection;
     bool by_host;
     uint64_t from_ns, to_ns;   /* on the wall clock; `to_ns` is not included */
+    uint64_t now_ns;           /* no line can be missing after this */
     const char *const *events; /* lists with commas; none means every event */
     size_t event_list_count;
     /* Told of each gap that meets the time. May be NULL. */
@@ -65,6 +66,9 @@ uint64_t usage_damage(const struct usage *usage);
 
 /* Of `options`, this uses the format, the descriptor, the separator, the width and the log. */
 int usage_write(const struct usage *usage, const struct writer_options *options, struct error *err);
+
+/* Logs what a list of the gaps does not show. */
+void usage_log_doubts(const struct usage *usage);
 
 void usage_add_gap_line(struct buffer *out, const struct usage_gap *gap,
                         const struct writer_options *options);

@@ -32,6 +32,15 @@ static int print_gap(void *context, const struct usage_gap *gap, struct error *e
     return result;
 }
 
+static int check_time(const struct time_spec *spec, const char *option, struct error *err)
+{
+    if (spec->kind != TIME_SINCE_START || spec->ns == 0)
+        return 0;
+    error_set(err, ERROR_INPUT, 0, "%s: ledgers have no start to count a time from", option);
+    error_hint(err, "write -1h for an hour ago, or a date such as 2026-11-01");
+    return -EINVAL;
+}
+
 static int read_settings(const struct invocation *invocation, struct selection **selection,
                          struct usage_options *options, struct error *err)
 {
@@ -40,6 +49,7 @@ static int read_settings(const struct invocation *invocation, struct selection *
 
     *options = (struct usage_options){
         .by_host = own->by && strcasecmp(own->by, "host") == 0,
+        .now_ns = clock_read_ns(CLOCK_REALTIME),
         .events = own->events.items,
         .event_list_count = own->events.count,
         .log = &invocation->log,
@@ -47,10 +57,18 @@ static int read_settings(const struct invocation *invocation, struct selection *
     if (invocation->operand_count == 0)
         return error_input(err, "name one or more ledgers, or - for standard input");
     wanted.by = options->by_host ? NULL : own->by;
+    wanted.has_no_tree = true;
 
-    int result = time_range_resolve(&own->from, &own->to, 0, clock_read_ns(CLOCK_REALTIME),
-                                    &options->from_ns, &options->to_ns, err);
+    int result = check_time(&own->from, "--from", err);
 
+    if (result == 0)
+        result = check_time(&own->to, "--to", err);
+    if (result == 0)
+        result = time_range_resolve(&own->from, &own->to, 0, options->now_ns, &options->from_ns,
+                                    &options->to_ns, err);
+    for (size_t i = 0; result == 0 && i < invocation->operand_count; i++)
+        result =
+            console_protect(&invocation->settings.output, invocation->operands[i], "ledger", err);
     if (result == 0)
         result = selection_new(selection, &wanted, err);
     options->selection = *selection;
@@ -81,7 +99,9 @@ static int run_ledger(struct invocation *invocation, struct error *err)
                                   invocation->operand_count, err);
     if (result == 0)
         result = usage_finish(usage, err);
-    if (result == 0 && !own->gaps)
+    if (result == 0 && own->gaps)
+        usage_log_doubts(usage);
+    else if (result == 0)
         result = usage_write(usage, &output, err);
     result = console_close(&console, result, err);
     if (result == 0 && usage_damage(usage) > 0)
