@@ -161,3 +161,13 @@ Test(history, record_rotates_and_loses_nothing_between_files)
         sum += faults_of(report(textf("%s/%s", folder, file->name)), "a");
     cr_assert_eq(sum, faults_of(all, "a"));
 }
+
+Test(history, one_record_at_a_time_writes_a_folder)
+{
+    const char *folder = scratch_path("counts");
+    struct process *both =
+        run_cgtally("record", "-e", "cs", "-o", folder, "--rotate", "1h", "--", CGTALLY, "record",
+                    "-e", "cs", "-o", folder, "--rotate", "1h", "--", "true");
+
+    assert_contains(assert_status(both, 2)->err, "another process is recording into");
+}

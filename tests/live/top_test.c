@@ -245,11 +245,13 @@ Test(top, steps_plays_and_jumps_through_a_history)
     press(".");
     await(shows("14:30:03") && shows("store"));
     press(".");
-    await(shows("15:30:01"));
+    await(shows("15:30:01") && shows("there are no counts from") && shows("p play"));
     press(",");
     await(shows("14:30:03"));
     press(",", ",", ",");
     await(shows("14:30:01") && !shows("step"));
+    press("0", "3", "0", "0");
+    await(shows("no such time of day") && shows("14:30:01"));
     press("1", "5", ":", "3");
     await(shows("go to 15:3"));
     press("0");

@@ -50,6 +50,29 @@ Test(playback, a_range_is_found_by_clock_date_or_distance)
                     "it starts at 2026-03-01T14:30:00+0000 and ends at 2026-03-01T15:30:06+0000");
 }
 
+Test(playback, a_gap_at_an_edge_of_the_range_is_named)
+{
+    const char *state = fixture_history();
+
+    assert_contains(run_report(state, "--from", "15:00", "--to", "15:30:02")->err,
+                    "no counts for 1800.000 s, from 2026-03-01T15:00:00+0000");
+    assert_contains(run_report(state, "--from", "14:30", "--to", "14:31")->err,
+                    "no counts for 57.000 s, from 2026-03-01T14:30:03+0000");
+    assert_contains(run_report(state, "--from", "15:30", "--to", "15:31")->err,
+                    "no counts for 54.000 s");
+    cr_assert_str_eq(run_report(state, "--from", "15:30:01", "--to", "15:30:05")->err, "");
+}
+
+Test(playback, recordings_that_overlap_are_named)
+{
+    const char *state = fixture_history();
+
+    assert_status(
+        run_shell("cd %s/history && cp 20260301T153000.000Z.rec 20260301T153001.000Z.rec", state),
+        0);
+    assert_contains(run_report(state)->err, "begins 3.000 s before the recording before it ends");
+}
+
 Test(playback, intervals_have_clock_times)
 {
     const char *state = fixture_history();
@@ -86,13 +109,14 @@ Test(playback, a_damaged_file_is_named_and_the_others_are_read)
 
     cr_assert_eq(pwrite(fd, "damage", 6, 100), 6);
     close(fd);
-    scratch_write("state/history/20260301T160000.000Z.rec", "");
+    scratch_write("state/history/20260301T160000.000Z.rec", "the newest, and damaged");
     scratch_write("state/history/notes.txt", "");
 
     const struct process *process = assert_status(run_report(state, "-j"), 0);
 
     cr_assert_eq(json_count(json_rows_parse(process->out), "cycles", "/job/step"), 200);
     assert_contains(process->err, SECOND_FILE ": the file is damaged");
+    assert_contains(process->err, "20260301T160000.000Z.rec: the file was written by neither");
     assert_contains(assert_status(run_report(scratch_folder()), 2)->err, "holds no history");
 }
 

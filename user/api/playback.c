@@ -8,6 +8,7 @@
 
 #include "api/internal.h"
 #include "base/clock.h"
+#include "base/date.h"
 #include "base/file.h"
 
 static bool is_folder(const char *path)
@@ -156,10 +157,18 @@ static void align_clock(struct playback *playback)
     const uint64_t date_ns = recording_start_date(first);
     const uint64_t gap_ns = date_ns - MIN(date_ns, playback->end_date_ns);
 
-    if (playback->end_date_ns == 0)
+    if (playback->end_date_ns == 0) {
         playback->shift_ns = 0;
-    else if (first->start_ns + playback->shift_ns != playback->end_ns)
-        playback->shift_ns = playback->end_ns + gap_ns - first->start_ns;
+        return;
+    }
+    if (first->start_ns + playback->shift_ns == playback->end_ns)
+        return;
+    playback->shift_ns = playback->end_ns + gap_ns - first->start_ns;
+    if (date_ns + DATE_SLACK_NS < playback->end_date_ns)
+        log_printf(playback->log, LOG_LEVEL_WARNING,
+                   "%s begins %.3f s before the recording before it ends; unless the clock was set "
+                   "back, that time is counted twice",
+                   playback->file.bytes, (double)(playback->end_date_ns - date_ns) / NS_PER_SECOND);
 }
 
 /* Returns PLAYBACK_SEGMENT, or RECORDING_END after the last. */
@@ -174,9 +183,7 @@ static int next_segment(struct playback *playback, struct error *err)
         }
         if (result == -ENOMEM)
             return result;
-        /* The newest may have only just been made. */
-        if (playback->next_segment < playback->segments.count)
-            log_error(playback->log, LOG_LEVEL_WARNING, err);
+        log_error(playback->log, LOG_LEVEL_WARNING, err);
     }
     return RECORDING_END;
 }

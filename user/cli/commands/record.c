@@ -2,9 +2,11 @@
 #include <inttypes.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "cli/run/run.h"
 #include "record/folder.h"
 
@@ -22,8 +24,9 @@ struct record_job {
     struct printer printer;
     struct recorder recorder;
     struct buffer subject;
-    uint64_t file_start_ns, end_ns; /* under --rotate */
-    uint64_t bytes_before;          /* in the earlier files */
+    int folder_lock; /* under --rotate, as are these: */
+    uint64_t file_start_ns, end_ns;
+    uint64_t bytes_before; /* in the earlier files */
 };
 
 static int refuse_existing(const char *path, struct error *err)
@@ -98,6 +101,20 @@ static int write_header(struct record_job *job, struct error *err)
     return recorder_begin(&job->recorder, job->feed.session.machine, &setup, err);
 }
 
+/* Two writers' files would be read as one series, and counted twice. */
+static int take_folder(struct record_job *job, struct error *err)
+{
+    const char *path = job->options->path;
+    const int result = folder_make(path, 0666, err);
+
+    if (result < 0)
+        return result;
+    job->folder_lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (flock(job->folder_lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return error_input(err, "another process is recording into %s", path);
+    return 0;
+}
+
 /* The file is made only now, so that a run that cannot count leaves an older one alone. */
 static int begin(void *context, struct error *err)
 {
@@ -105,7 +122,7 @@ static int begin(void *context, struct error *err)
 
     job->recorder.name = job->options->path;
     if (job->options->rotation.every_ns)
-        return folder_make(job->options->path, 0666, err);
+        return take_folder(job, err);
 
     const int result = create_file(job, err);
 
@@ -195,7 +212,7 @@ static int count(struct record_job *job, struct error *err)
 static int run_record(struct invocation *invocation, struct error *err)
 {
     struct record_job job = {
-        .invocation = invocation, .options = invocation->own, .recorder.fd = -1};
+        .invocation = invocation, .options = invocation->own, .recorder.fd = -1, .folder_lock = -1};
     int result = settle_settings(&job, err);
 
     invocation->settings.session.blames = true;
@@ -206,6 +223,7 @@ static int run_record(struct invocation *invocation, struct error *err)
 
     result = close_file(&job, result, err);
     result = printer_close(&job.printer, result, err);
+    file_close(&job.folder_lock);
     recorder_free(&job.recorder);
     buffer_free(&job.subject);
     feed_close(&job.feed);

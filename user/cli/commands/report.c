@@ -1,5 +1,5 @@
 #include <stddef.h>
-#include <sys/stat.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -19,17 +19,6 @@ struct report_job {
     uint32_t printed;
     bool unprinted, finished;
 };
-
-static int check_destination(const struct report_job *job, struct error *err)
-{
-    const char *path = job->invocation->settings.output.path;
-    struct stat input, output;
-
-    if (path && stat(path, &output) == 0 && stat(job->options->path, &input) == 0 &&
-        input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-        return error_input(err, "-o %s would overwrite the recording itself", path);
-    return 0;
-}
 
 static void describe(const struct report_job *job)
 {
@@ -77,31 +66,43 @@ static int open_job(struct report_job *job, struct error *err)
     describe(job);
     if (printer.dates && !first->end_wall_ns)
         return error_input(err, "%s holds no dates", job->feed.name);
-    result = check_destination(job, err);
+    result = console_protect(&settings->output, job->options->path, "recording", err);
     return result < 0
                ? result
                : printer_open(&job->printer, job->invocation, &job->feed.session, &printer, err);
 }
 
-static void tell_of_gap(const struct report_job *job, const struct snapshot *snapshot)
+static void tell_of_gap(const struct report_job *job, uint64_t from_ns, uint64_t to_ns)
 {
     log_printf(&job->invocation->log, LOG_LEVEL_WARNING,
                "%s has no counts for %.3f s, from %s to %s", job->feed.name,
-               (double)(snapshot->start_ns - job->end_ns) / NS_PER_SECOND,
-               date_text(job->end_date_ns, DATE_WITH_OFFSET).text,
-               date_text(recording_start_date(snapshot), DATE_WITH_OFFSET).text);
+               (double)(to_ns - from_ns) / NS_PER_SECOND, date_text(from_ns, DATE_WITH_OFFSET).text,
+               date_text(to_ns, DATE_WITH_OFFSET).text);
+}
+
+/* The range's edges fall within intervals, so only more than one is a gap there. */
+static void tell_of_gap_at_edge(const struct report_job *job, uint64_t from_ns, uint64_t to_ns)
+{
+    if (job->feed.is_folder && to_ns > from_ns + recording_setup(job->feed.recording)->interval_ns)
+        tell_of_gap(job, from_ns, to_ns);
 }
 
 static int add_snapshot(void *context, const struct snapshot *snapshot, struct error *err)
 {
     struct report_job *job = context;
     const int in_range = job->finished ? 0 : feed_is_before(&job->feed, job->range.to_ns, err);
+    const bool follows_gap = snapshot->new_tree && snapshot->start_ns > job->end_ns;
 
+    if (in_range == 0 && !job->finished && follows_gap && job->end_date_ns)
+        tell_of_gap_at_edge(job, job->end_date_ns,
+                            MIN(job->range.to_ns, recording_start_date(snapshot)));
     job->finished = in_range == 0;
     if (in_range <= 0)
         return in_range;
-    if (job->end_date_ns && snapshot->new_tree && snapshot->start_ns > job->end_ns)
-        tell_of_gap(job, snapshot);
+    if (follows_gap && job->end_date_ns)
+        tell_of_gap(job, job->end_date_ns, job->end_date_ns + snapshot->start_ns - job->end_ns);
+    else if (follows_gap && job->range.from.given)
+        tell_of_gap_at_edge(job, job->range.from_ns, recording_start_date(snapshot));
     job->end_ns = snapshot->end_ns;
     job->end_date_ns = snapshot->end_wall_ns;
     if (!job->print_at)
@@ -162,6 +163,8 @@ static int report(struct report_job *job, struct error *err)
         if (result < 0)
             return result;
     }
+    if (!job->finished && job->end_date_ns && job->range.to.given)
+        tell_of_gap_at_edge(job, job->end_date_ns, job->range.to_ns);
 
     const int result = feed_check_paths(&job->feed, err);
 

@@ -76,6 +76,8 @@ int range_refuse_empty(const struct range *range, const struct feed *feed, struc
                    last_ns ? date_text(last_ns, DATE_WITH_OFFSET).text : "");
     if (last_ns)
         error_hint(err, "it lasts %.3f s", (double)(last_ns - first_ns) / NS_PER_SECOND);
+    if (feed->is_folder && range->from_ns > first_ns && range->to_ns < last_ns)
+        error_hint(err, "it may have a gap there, which a wider range will name");
     error_hint(err, "an interval is in the range if its middle is");
     return -EINVAL;
 }

@@ -152,9 +152,13 @@ static void draw_notice(struct canvas *canvas, size_t y)
 
 static void add_key_hints(struct buffer *text, const struct ui_state *ui)
 {
+    const char *pause = ui->more_hints ? "" : "  p pause";
+
     buffer_add_text(text, "q quit  ? help  ");
+    if (ui->more_hints)
+        buffer_printf(text, "p %s  %s", ui->paused ? "play" : "pause", ui->more_hints);
     if (ui->page) {
-        buffer_printf(text, "↑↓ scroll  %c back  p pause", (char)ui->page->key);
+        buffer_printf(text, "↑↓ scroll  %c back%s", (char)ui->page->key, pause);
         return;
     }
     if (ui_lists_tasks(ui))
@@ -163,7 +167,7 @@ static void add_key_hints(struct buffer *text, const struct ui_state *ui)
         buffer_add_text(text, "Enter processes");
     for (const struct ui_page *const *page = ui_pages; *page; page++)
         buffer_printf(text, "  %c %s", (char)(*page)->key, (*page)->hint);
-    buffer_add_text(text, "  ←→ sort  / filter  p pause");
+    buffer_printf(text, "  ←→ sort  / filter%s", pause);
     if (!ui_lists_tasks(ui))
         buffer_add_text(text, "  Space fold  t tree  o containers  r reverse");
 }

@@ -42,15 +42,21 @@ static void jump_to_typed(struct replay *replay)
 {
     struct time_spec spec;
     struct error err;
-    uint64_t date_ns, unused;
+    uint64_t date_ns, first_ns, last_ns, unused;
 
-    if (time_spec_parse(&spec, replay->typed, &err) == 0 &&
+    /* serve goes on writing. */
+    if (feed_input_span(replay->feed->session.options.input, &first_ns, &last_ns, &err) == 0)
+        replay->range.last_ns = MAX(replay->range.last_ns, last_ns);
+    if (time_spec_parse(&spec, replay->typed, &err) < 0 ||
         time_range_resolve(&spec, &(struct time_spec){0}, replay->range.first_ns,
                            MIN(replay->start_ns + 12 * HOUR_NS, replay->range.last_ns), &date_ns,
-                           &unused, &err) == 0 &&
-        recording_snapshot(replay->feed->recording)->end_wall_ns)
-        jump(replay,
-             date_ns + MINUTE_NS <= replay->range.first_ns ? date_ns + 24 * HOUR_NS : date_ns);
+                           &unused, &err) < 0 ||
+        !recording_snapshot(replay->feed->recording)->end_wall_ns)
+        date_ns = TIME_NEVER;
+    else if (date_ns + MINUTE_NS <= replay->range.first_ns)
+        date_ns += 24 * HOUR_NS;
+    if (date_ns < replay->range.last_ns)
+        jump(replay, date_ns);
     else
         notices_post(&replay->ui->notices, "there is no such time of day here");
 }
@@ -118,6 +124,7 @@ int replay_open(struct replay *replay, struct session_options *options, struct e
     replay->ui->other_key = press;
     replay->ui->context = replay;
     replay->ui->more_keys = replay_keys;
+    replay->ui->more_hints = ", . earlier or later  ";
     jump(replay, range->from_ns);
     return 0;
 }
@@ -220,6 +227,17 @@ static int seek_target(struct replay *replay, struct error *err)
     return result < 0 ? result : feed_seek(replay->feed, replay->target_ns, err);
 }
 
+static void tell_of_gap(const struct replay *replay, uint64_t from_ns, uint64_t to_ns)
+{
+    char notice[128];
+
+    if (from_ns < replay->range.first_ns || to_ns <= from_ns + replay->interval_ns)
+        return;
+    snprintf(notice, sizeof(notice), "there are no counts from %s to %s",
+             date_text(from_ns, DATE_WITH_OFFSET).text, date_text(to_ns, DATE_WITH_OFFSET).text);
+    notices_post(&replay->ui->notices, notice);
+}
+
 static int read_next(struct replay *replay, struct error *err)
 {
     struct stretch stretch = {.sink = replay->feed->sink, .limit_ns = replay->range.to_ns};
@@ -236,10 +254,14 @@ static int read_next(struct replay *replay, struct error *err)
         result = seek_target(replay, err);
     else if (result == 0 && replay->at_end)
         result = feed_seek(replay->feed, replay->end_ns, err);
+
+    const uint64_t wanted_ns = replay->move == MOVE_TO ? replay->target_ns : replay->end_ns;
+
     replay->move = MOVE_ON;
     if (result == 0)
         result = read_stretch(replay, &stretch, replay->step_ns, err);
     if (result > 0) {
+        tell_of_gap(replay, wanted_ns, stretch.start_ns);
         replay->start_ns = stretch.start_ns;
         replay->end_ns = stretch.end_ns;
     }

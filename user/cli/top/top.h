@@ -118,7 +118,8 @@ struct ui_state {
     void (*other_key)(void *context, wint_t key);
     void *context;
     const struct key_help *more_keys;
-    char status[64]; /* for the title */
+    const char *more_hints; /* for the last line */
+    char status[64];        /* for the title */
 
     struct interval_views views; /* NULLs until the first interval has ended */
     struct view_rows rows, cpu_rows;
