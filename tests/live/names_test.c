@@ -2,9 +2,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "support/cgroups.h"
-#include "support/exporter.h"
-#include "support/scratch.h"
+#include "support/accounts.h"
 #include "support/stat_run.h"
 
 #define ID        "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -43,6 +41,40 @@ Test(names, a_container_that_is_named_late_keeps_its_name_after_its_end)
     cr_assert_eq(json_rows_where(json_rows_parse(read_text(ledger)), "type", "end").count, 1);
     json_row(json_rows_parse(read_text(ledger)), "name", "web", "runtime", "docker", "id", ID);
     cr_assert_null(strstr(process_err(served.process), "secret"));
+}
+
+Test(names, an_id_that_comes_and_goes_while_serve_is_down_is_kept)
+{
+    accounts_set_up();
+    serve_end(serve_begin(PINNED, "--containers", "--host-root", scratch_folder()));
+    run_workload("join", test_cgroup_make("actions_job/" ID), "calls", "70");
+    test_cgroup_remove("actions_job/" ID);
+    run_workload("join", test_cgroup_make("living/" ID), "calls", "5");
+
+    const struct served served =
+        serve_begin(PINNED, "--containers", "--host-root", scratch_folder());
+
+    await_end_lines(1);
+    cr_assert_eq(page_value(scrape(served), "container_perf_events_total", "name", "0123456789ab",
+                            "event", WORKLOAD_CALLS),
+                 70);
+    serve_end(served);
+    cr_assert_eq(ledger_sum_of_totals(WORKLOAD_CALLS), 70);
+}
+
+Test(names, an_id_that_ends_around_a_container_does_not_count_it_twice)
+{
+    accounts_set_up();
+
+    const struct served served =
+        serve_begin(ACCOUNTED, "--containers", "--host-root", scratch_folder());
+
+    run_workload("join", test_cgroup_make(ID "/libpod-" ID), "calls", "70");
+    test_cgroup_remove(ID "/libpod-" ID);
+    await_end_lines(1);
+    test_cgroup_remove(ID);
+    serve_end(served);
+    cr_assert_eq(ledger_sum_of_totals(WORKLOAD_CALLS), 70);
 }
 
 Test(names, stat_shows_them)

@@ -26,10 +26,21 @@ static const char podman_list[] = "[{\"id\":\"other\",\"names\":[\"no\"]},7,{\"i
 
 static struct cgroup_tree tree;
 static struct cgroup_namer *namer;
+static const char *warnings = "";
+
+static void keep_warning(void *context, enum log_level level, const char *text)
+{
+    (void)context;
+    cr_assert_eq(level, LOG_LEVEL_WARNING);
+    warnings = textf("%s%s\n", warnings, text);
+}
+
+static const struct log warning_log = {.write = keep_warning};
 
 static void set_up(void)
 {
-    namer = cgroup_namer_new(&(struct naming_options){.host_root = scratch_folder()});
+    namer = cgroup_namer_new(
+        &(struct naming_options){.host_root = scratch_folder(), .log = &warning_log});
     cgroup_tree_add(&tree, NULL, 1, "", 0);
 }
 
@@ -236,6 +247,38 @@ Test(namer, an_id_under_any_parent_is_a_container_once_a_runtime_confirms_it)
     }
 }
 
+static struct cgroup *end(struct cgroup *cgroup)
+{
+    cgroup_tree_mark_dead(&tree, cgroup, START_NS);
+    cr_assert_eq(cgroup_namer_visit_dead(namer, &tree, cgroup, START_NS), 0);
+    return cgroup;
+}
+
+Test(namer, an_id_that_ends_unconfirmed_is_a_container_unless_one_holds_it)
+{
+    const struct cgroup *job = end(appear("actions_job/" ID));
+
+    cr_assert_eq(cgroup_namer_retry(namer, &tree, cgroup_namer_deadline(namer)), 0);
+    cr_assert(cgroup_is_container(job));
+    cr_assert_str_eq(names_of(job), SHORT_ID "||||");
+    cr_assert_null(job->identity->fields[FIELD_RUNTIME]);
+    cr_assert_null(end(job->parent)->identity);
+    cr_assert_null(end(appear("lxc.payload.ci/jobs/" ID))->identity);
+    cr_assert_str_empty(warnings);
+}
+
+Test(namer, an_id_that_has_held_a_container_ends_with_a_warning)
+{
+    struct cgroup *inner = end(appear("libpod_parent/" ID "/libpod-" ID)), *pod = inner->parent;
+
+    cgroup_tree_retire(&tree, inner);
+    cgroup_tree_settle(&tree);
+    end(pod);
+    cr_assert_eq(cgroup_namer_retry(namer, &tree, cgroup_namer_deadline(namer)), 0);
+    cr_assert_null(pod->identity);
+    assert_contains(warnings, "/libpod_parent/" ID " has ended");
+}
+
 Test(namer, docker_with_remapped_users)
 {
     scratch_write("var/lib/docker/100000.100000/containers/" ID "/config.v2.json", docker_config);
@@ -294,7 +337,8 @@ Test(namer, only_the_chosen_labels_are_kept)
     static const char *const lists[] = {"team,app.*"};
 
     cgroup_namer_free(namer);
-    namer = cgroup_namer_new(&(struct naming_options){scratch_folder(), lists, 1, "label:tier"});
+    namer =
+        cgroup_namer_new(&(struct naming_options){scratch_folder(), lists, 1, "label:tier", NULL});
     scratch_write(DOCKER, "{\"Name\":\"/web\",\"Config\":{\"Labels\":{\"tier\":\"1\",\"key\":\"k\","
                           "\"team\":\"a\\tb\\nc\",\"app.name\":\"shop\",\"app.none\":\"\"}}}");
     cr_assert_str_eq(appear("docker/" ID)->identity->fields[FIELD_LABELS],

@@ -56,7 +56,8 @@ static void name_cgroups(void)
 {
     static const char *const labels[] = {"*"};
     static const char *const names[] = {ID, "web", "ctr-web.scope"};
-    struct cgroup_namer *namer = cgroup_namer_new(&(struct naming_options){root, labels, 1, NULL});
+    struct cgroup_namer *namer = cgroup_namer_new(
+        &(struct naming_options){.host_root = root, .labels = labels, .label_count = 1});
     struct cgroup_tree tree = {0};
     struct identity_label label;
 

@@ -10,6 +10,7 @@ static int identify(struct cgroup_watch *watch, struct cgroup *cgroup, const str
 {
     const int folder = known->identity ? cgroup_watch_open_folder(watch, cgroup) : -1;
 
+    cgroup->held_container = known->held_container;
     if (folder >= 0)
         close(folder);
     if (folder != -ENOENT)

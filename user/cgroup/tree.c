@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "cgroup/identity.h"
+
 /* Cannot fail: cgroup_tree_add() keeps room in `changes` for every cgroup. */
 static void note_change(struct cgroup_tree *tree, struct cgroup *cgroup)
 {
@@ -104,6 +106,8 @@ void cgroup_tree_identify(struct cgroup_tree *tree, struct cgroup *cgroup,
     free(cgroup->identity);
     cgroup->identity = identity;
     note_change(tree, cgroup);
+    for (struct cgroup *at = cgroup->parent; at && cgroup_is_container(cgroup); at = at->parent)
+        at->held_container = true;
 }
 
 void cgroup_tree_mark_dead(struct cgroup_tree *tree, struct cgroup *cgroup, uint64_t died_ns)

@@ -23,8 +23,9 @@ struct cgroup {
     struct cgroup_identity *identity; /* or NULL */
     /* No more counts will come. It leaves the tree at the next cgroup_tree_settle(). */
     bool retired;
-    bool by_scan; /* only a scan told of its birth or death, so that time is just a bound */
-    bool changed; /* it is in the tree's `changes` */
+    bool by_scan;        /* only a scan told of its birth or death, so that time is just a bound */
+    bool held_container; /* one is below it, or was */
+    bool changed;        /* it is in the tree's `changes` */
 };
 
 /* A zeroed tree is empty. */

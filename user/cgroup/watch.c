@@ -49,13 +49,17 @@ int cgroup_watch_add(struct cgroup_watch *watch, uint64_t id, uint64_t parent_id
 
 int cgroup_watch_remove(struct cgroup_watch *watch, struct cgroup *cgroup, uint64_t died_ns)
 {
+    int result = 0;
+
     /* The root stays, so that there is always a place for counts. */
     if (cgroup->died_ns || !cgroup->parent)
         return 0;
     if (!array_push(&watch->deaths, (struct cgroup_death){cgroup->id, died_ns}))
         return -ENOMEM;
     cgroup_tree_mark_dead(&watch->tree, cgroup, died_ns);
-    return 0;
+    for (struct cgroup *at = cgroup; at && result == 0; at = cgroup_next(cgroup, at))
+        result = cgroup_namer_visit_dead(watch->namer, &watch->tree, at, watch->batch_ns);
+    return result;
 }
 
 int cgroup_watch_rename(struct cgroup_watch *watch, struct cgroup *cgroup, const char *name)

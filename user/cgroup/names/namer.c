@@ -33,6 +33,7 @@ struct cgroup_namer {
     ARRAY(struct unnamed) unnamed;
     uint64_t deadline_ns;
     struct arena options;
+    const struct log *log;
 };
 
 static uint64_t tick_of(uint64_t ns)
@@ -72,6 +73,7 @@ struct cgroup_namer *cgroup_namer_new(const struct naming_options *options)
     if (!namer)
         return NULL;
     namer->deadline_ns = TIME_NEVER;
+    namer->log = options->log;
     namer->files.host_root =
         arena_strdup(&namer->options, options->host_root ? options->host_root : "/");
 
@@ -151,6 +153,22 @@ static struct cgroup_identity identity_of_shape(const struct cgroup_shape *shape
     };
 }
 
+static bool is_in_container(const struct cgroup *cgroup)
+{
+    while (cgroup && !cgroup_is_container(cgroup))
+        cgroup = cgroup->parent;
+    return cgroup;
+}
+
+/*
+ * Files go with their container, so after its end their lack proves nothing. But the containers
+ * that it held may be in a ledger already as outermost ones, and would then count twice.
+ */
+static bool needs_no_confirmation(const struct cgroup *cgroup)
+{
+    return cgroup->died_ns && !cgroup->held_container && !is_in_container(cgroup->parent);
+}
+
 /*
  * Adds what the runtimes' files know to what the path says; the kind stays 0 if neither knows it.
  * Returns 1 if there is no more to learn, 0 if there may be, or -ENOMEM.
@@ -173,7 +191,7 @@ static int look_up(struct cgroup_namer *namer, const struct cgroup *cgroup,
                           ? runtime_files_look_up(&namer->files, shape, &container)
                           : runtime_files_look_up_task(&namer->files, cgroup, &container);
 
-    if (found > 0)
+    if (found > 0 || (shape->container_id[0] && needs_no_confirmation(cgroup)))
         *out = container;
     if (found > 0 && !out->fields[FIELD_RUNTIME])
         out->fields[FIELD_RUNTIME] = container_runtime_name(RUNTIME_KUBELET);
@@ -227,6 +245,25 @@ int cgroup_namer_visit(struct cgroup_namer *namer, struct cgroup_tree *tree, str
     if (!array_push(&namer->unnamed, unnamed))
         return -ENOMEM;
     keep_deadline(namer, &unnamed);
+    return 0;
+}
+
+int cgroup_namer_visit_dead(struct cgroup_namer *namer, struct cgroup_tree *tree,
+                            struct cgroup *cgroup, uint64_t now_ns)
+{
+    struct cgroup_shape shape;
+
+    if (is_in_container(cgroup))
+        return 0;
+    cgroup_shape_read(&shape, cgroup->path);
+    if (!shape.container_id[0])
+        return 0;
+    if (!cgroup->held_container)
+        return name_cgroup(namer, tree, cgroup, now_ns) < 0 ? -ENOMEM : 0;
+    log_printf(namer->log, LOG_LEVEL_WARNING,
+               "%s has ended, and no runtime's files confirmed its id: only the containers in it "
+               "count as containers",
+               cgroup->path);
     return 0;
 }
 
