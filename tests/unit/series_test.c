@@ -274,6 +274,35 @@ Test(series, a_sum_by_label_is_whole_with_self)
     cr_assert_eq(page_sum(page_now(), TOTAL, "image", "base", "event", "cycles"), 5);
 }
 
+static struct cgroup *make_labelled(struct cgroup *parent, const char *name, const char *labels)
+{
+    struct cgroup *cgroup = make_container(parent, name, name);
+    struct cgroup_identity identity = *cgroup->identity;
+
+    identity.fields[FIELD_LABELS] = labels;
+    cgroup_tree_identify(&tree, cgroup, cgroup_identity_copy(&identity));
+    return cgroup;
+}
+
+Test(series, with_self_each_count_goes_to_the_innermost_value_of_each_label)
+{
+    options.self = options.containers = true;
+    begin("instructions,cycles");
+
+    struct cgroup *outer = make_labelled(tree.root, "outer", "team\tred\n");
+
+    work(make(outer, "plain"), 1, 1);
+    work(make_labelled(outer, "guest", "team\tblue\n"), 1, 20);
+    work(make_labelled(outer, "helper", "tier\tdb\n"), 1, 300);
+
+    const char *page = page_now();
+
+    cr_assert_eq(page_sum(page, TOTAL, "container_label_team", "red", "event", "cycles"), 301);
+    cr_assert_eq(page_sum(page, TOTAL, "container_label_team", "blue", "event", "cycles"), 20);
+    cr_assert_eq(page_sum(page, TOTAL, "image", "outer", "event", "cycles"), 1);
+    cr_assert_eq(page_sum(page, TOTAL, "event", "cycles"), 321);
+}
+
 Test(series, a_container_that_is_recognised_late_takes_nothing_from_another)
 {
     options.self = options.containers = true;

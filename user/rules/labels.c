@@ -13,7 +13,7 @@ enum {
     LABEL_LIMIT = 32,
 };
 
-/* The exporter never gives a cgroup a value of these that a cgroup above it has too. */
+/* The exporter never gives a cgroup a value of these that a cgroup which holds it has too. */
 static const char *const cgroup_labels[] = {
     "id", "name", "image", "container", "pod", "namespace", "unit",
 };

@@ -205,8 +205,8 @@ static const char *own_label(const struct view_row *row, enum identity_field fie
 }
 
 /*
- * Summing by a label must count everything once. So a row does not repeat a value of a row that
- * holds it; and when rows leave each other out, it takes the value of the nearest one above.
+ * The sum of a label's value must count its work once. So a row does not repeat a value of a row
+ * that holds it; and when rows leave each other out, it takes the value of the nearest one above.
  */
 static const char *label_of(const struct view_row *row, enum identity_field field, bool self)
 {
@@ -258,17 +258,28 @@ static bool is_labelled_above(const struct view_row *row, const struct identity_
     return false;
 }
 
+/* Whether a row from this one up to `top`, which is left out, has this key. */
+static bool is_labelled_below(const struct view_row *row, const struct view_row *top,
+                              const char *key)
+{
+    struct identity_label label;
+
+    while (row != top && !identity_find_label(row->identity, key, &label))
+        row = row->parent;
+    return row != top;
+}
+
 /* By the rule of label_of(). */
 static void add_container_labels(struct buffer *labels, const struct view_row *row, bool self)
 {
     struct identity_label label;
 
-    while (self && row->parent && !(row->identity && row->identity->fields[FIELD_LABELS]))
-        row = row->parent;
-    for (const char *cursor = row->identity ? row->identity->fields[FIELD_LABELS] : NULL;
-         identity_next_label(&cursor, &label);) {
-        if (self || !is_labelled_above(row, &label))
-            add_container_label(labels, &label);
+    for (const struct view_row *at = row; at; at = self ? at->parent : NULL) {
+        for (const char *cursor = at->identity ? at->identity->fields[FIELD_LABELS] : NULL;
+             identity_next_label(&cursor, &label);) {
+            if (self ? !is_labelled_below(row, at, label.key) : !is_labelled_above(row, &label))
+                add_container_label(labels, &label);
+        }
     }
 }
 

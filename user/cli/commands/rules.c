@@ -105,8 +105,9 @@ const struct command rules_command = {
     .summary = "write metrics as Prometheus recording rules",
     .description =
         "Each rule sums the counts that 'cgtally serve' exports and then applies the metric's "
-        "formula, so a service's value over a fleet is a ratio of sums, not a mean of ratios. No "
-        "cgroup is counted beside one that holds it.\n\n"
+        "formula, so a service's value over a fleet is a ratio of sums, not a mean of ratios. "
+        "Each value of a label counts its work once, but includes nested containers and units "
+        "that have another value. For values that add up, give 'serve' --self.\n\n"
         "The result is LABELS:container_perf_metric:windowTIME, with the metric's name in the "
         "label 'metric'. The file starts with the events that the hosts have to export. This "
         "machine needs no PMU: give --cpuid for the metrics of the fleet's CPU.",
