@@ -152,6 +152,21 @@ Test(names, a_recording_is_summed_by_label_and_by_job)
         500, 540);
 }
 
+Test(names, the_series_of_jobs_and_machines_have_a_name_to_sum_by)
+{
+    const struct served served = serve_begin("-e", WORKLOAD_CALLS, "-G", test_cgroup_pattern());
+
+    run_workload("join", test_cgroup_make("slurmstepd.scope/job_7/step_0"), "calls", "70", "join",
+                 test_cgroup_make("slurmstepd.scope/job_8"), "calls", "8", "join",
+                 test_cgroup_make("qemu-3-db.libvirt-qemu/vcpu0"), "calls", "30");
+
+    const char *page = scrape(served);
+
+    serve_end(served);
+    cr_assert_eq(page_sum(page, "container_perf_events_total", "name", "job_7"), 70);
+    cr_assert_eq(page_sum(page, "container_perf_events_total", "name", "db"), 30);
+}
+
 static struct json_object *probe_names(void)
 {
     const char *out = run_cgtally("probe", "-j", "--host-root", scratch_folder(), "--cgroup-root",

@@ -154,6 +154,13 @@ Test(rules, where_picks_cgroups_and_times_are_seconds)
     run(&test);
 }
 
+Test(rules, job_and_machine_get_a_note_that_points_to_name)
+{
+    assert_contains(assert_status(run_cgtally("rules", "--by", "job"), 0)->err, "--by name");
+    assert_contains(assert_status(run_cgtally("rules", "--by", "machine"), 0)->err, "--by name");
+    cr_assert_null(strstr(run_cgtally("rules", "--where", "job=nodes")->err, "--by name"));
+}
+
 static const char *random_formula(uint32_t *seed, uint32_t depth)
 {
     static const char *const leaves[] = {"cs",  "faults", "migrations",    "cs",           "0",

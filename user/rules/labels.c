@@ -153,6 +153,19 @@ static void write_labels(struct rule_labels *labels, const struct label_list *li
         buffer_add_text(&labels->level, "fleet");
 }
 
+/* Other commands take these words for --by too, and mean something else by them. */
+static void note_false_friends(const struct label_list *list, size_t first_by,
+                               const struct log *log)
+{
+    for (size_t i = first_by; i < list->count; i++) {
+        if (strcmp(list->names[i], "job") == 0 || strcmp(list->names[i], "machine") == 0)
+            log_printf(log, LOG_LEVEL_NOTE,
+                       "no cgroup has the label '%s', so it is taken for one that Prometheus "
+                       "adds; for Slurm jobs and virtual machines, give --by name",
+                       list->names[i]);
+    }
+}
+
 int rule_labels_read(struct rule_labels *labels, const struct rules_options *options,
                      struct error *err)
 {
@@ -161,8 +174,13 @@ int rule_labels_read(struct rule_labels *labels, const struct rules_options *opt
 
     for (size_t i = 0; result == 0 && i < options->where_count; i++)
         result = read_where(&list, options->where[i], labels, err);
+
+    const size_t first_by = list.count;
+
     for (size_t i = 0; result == 0 && i < options->by_count; i++)
         result = read_by(&list, options->by[i], err);
+    if (result == 0)
+        note_false_friends(&list, first_by, options->log);
     write_labels(labels, &list);
     arena_free(&list.arena);
     if (labels->by.failed || labels->level.failed || labels->matchers.failed ||

@@ -116,6 +116,8 @@ const struct command rules_command = {
             {"IPC and CPUs used for each image", "cgtally rules -M ipc,cpus_used --by image"},
             {"The same for each value of the pods' label 'team'",
              "cgtally rules -M ipc,cpus_used --by pod-label:team"},
+            {"CPUs used by each container, Slurm job and virtual machine",
+             "cgtally rules -M cpus_used --by name"},
             {"How many CPUs are busy on each host", "cgtally rules -M cpus_busy --by instance"},
             {"The default metrics for each pod of one namespace, over a minute",
              "cgtally rules --by pod --where namespace=shop --window 1m"},
