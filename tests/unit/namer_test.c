@@ -332,6 +332,13 @@ Test(namer, a_task_of_any_name_has_to_run_in_that_cgroup)
     cr_assert_eq(cgroup_namer_deadline(namer), TIME_NEVER);
 }
 
+Test(namer, a_task_of_any_name_in_the_kubelets_namespace)
+{
+    scratch_write("run/" TASKS "k8s.io/debug/config.json",
+                  "{\"linux\":{\"cgroupsPath\":\"/k8s.io/debug\"}}");
+    cr_assert(cgroup_is_container(appear("k8s.io/debug")));
+}
+
 Test(namer, only_the_chosen_labels_are_kept)
 {
     static const char *const lists[] = {"team,app.*"};

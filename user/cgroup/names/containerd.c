@@ -185,9 +185,6 @@ bool containerd_look_up_task(struct runtime_files *files, const struct cgroup *c
     const bool scope = type && strcmp(type, ".scope") == 0;
 
     ARRAY_FOR_EACH(namespace, &list->paths) {
-        /* Their tasks all have ids of 64 hex digits, so on most hosts no file is tried. */
-        if (is_dockers(*namespace) || strcmp(last_part(*namespace), "k8s.io") == 0)
-            continue;
         if (!scope && try_task(files, *namespace, cgroup->name, cgroup, names))
             return true;
         for (const char *at = cgroup->name; scope && (at = strchr(at, '-')); at++) {
