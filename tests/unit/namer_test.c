@@ -352,6 +352,17 @@ Test(namer, only_the_chosen_labels_are_kept)
                      "app.name\tshop\nteam\ta b c\ntier\t1\n");
 }
 
+Test(namer, a_host_root_that_is_no_folder_gets_a_warning)
+{
+    cr_assert_str_empty(warnings);
+    cgroup_namer_free(cgroup_namer_new(
+        &(struct naming_options){.host_root = scratch_path("none"), .log = &warning_log}));
+    assert_contains(warnings, "No such file");
+    cgroup_namer_free(cgroup_namer_new(
+        &(struct naming_options){.host_root = scratch_write("file", ""), .log = &warning_log}));
+    assert_contains(warnings, "Not a directory");
+}
+
 Test(namer, it_tells_where_it_looked)
 {
     const struct cgroup *container = appear("batch/" ID);

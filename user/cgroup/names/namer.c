@@ -65,6 +65,18 @@ static bool add_label_patterns(struct cgroup_namer *namer, const char *list)
     return true;
 }
 
+/* No failure: it is opened anew for later look-ups, and may be mounted by then. */
+static void check_host_root(const char *host_root, const struct log *log)
+{
+    struct host_folder root = host_folder_open_root(host_root);
+
+    if (root.fd < 0)
+        log_printf(log, LOG_LEVEL_WARNING,
+                   "cannot open --host-root %s, so no runtime's files name containers: %s",
+                   host_root, strerror(errno));
+    host_folder_close(&root);
+}
+
 struct cgroup_namer *cgroup_namer_new(const struct naming_options *options)
 {
     const size_t prefix_length = strlen(GROUPING_LABEL_PREFIX);
@@ -74,6 +86,8 @@ struct cgroup_namer *cgroup_namer_new(const struct naming_options *options)
         return NULL;
     namer->deadline_ns = TIME_NEVER;
     namer->log = options->log;
+    if (options->host_root)
+        check_host_root(options->host_root, options->log);
     namer->files.host_root =
         arena_strdup(&namer->options, options->host_root ? options->host_root : "/");
 
