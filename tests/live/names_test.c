@@ -184,6 +184,23 @@ Test(names, probe_says_where_it_looked)
     assert_contains(json_text(probe_names(), "finding"), "1 named, and none");
 }
 
+Test(names, probe_says_why_a_rootless_container_has_no_name)
+{
+    test_cgroup_make("user@1000.service/libpod-" ID ".scope");
+    scratch_write("etc/passwd", "root:x:0:0::/root:/bin/sh\n");
+
+    const char *remedy = json_text(probe_names(), "remedy");
+
+    assert_contains(remedy, "/etc/passwd: its user is not listed");
+    cr_assert(!strstr(remedy, ".local") && !strstr(remedy, "as root"), "%s", remedy);
+    scratch_write("etc/passwd", "u:x:1000:1000::/home/u:/bin/sh\n");
+    scratch_write("etc/containers/storage.conf", "rootless_storage_path = \"/scratch/$USER\"\n");
+    assert_contains(json_text(probe_names(), "remedy"), "storage.conf: rootless_storage_path");
+    scratch_write("home/u/.config/containers/storage.conf", "graphroot = \"/scratch/u\"\n");
+    assert_contains(json_text(probe_names(), "remedy"),
+                    "/home/u/.config/containers/storage.conf: graphroot");
+}
+
 static const char *const hard_names[] = {
     "quo\"te", "back\\slash", "end\\",    "tab\there",   "bell\a",   "\x1b[2Jclear", "cr\rlf",
     "bad\xff", "bad\xfe",     "bad\\xff", "cut\xe2\x82", "a,b\"},c", "\xc2\x9bm",    "caf\xc3\xa9",

@@ -1,6 +1,8 @@
 /* Whether each cgroup that looks like a container gets its name. */
 #include "probe/probe.h"
 
+#include <string.h>
+
 #include "base/escape.h"
 #include "cgroup/identity.h"
 #include "cgroup/watch.h"
@@ -64,8 +66,10 @@ int names_judge(struct check *check, const struct system_facts *facts,
         check->finding =
             arena_printf(arena, "%zu named; no runtime's files name %zu with a container's id",
                          census.named, census.unnamed);
-        buffer_add_text(&census.remedy, "run as root or with CAP_DAC_READ_SEARCH; in a container, "
-                                        "mount the runtime's folder below --host-root");
+        if (strstr(buffer_text(&census.remedy), strerror(EACCES)))
+            buffer_add_text(&census.remedy, "run as root or with CAP_DAC_READ_SEARCH; ");
+        buffer_add_text(&census.remedy,
+                        "in a container, mount the runtime's folder below --host-root");
         check->remedy = census.remedy.failed ? NULL : arena_strdup(arena, census.remedy.bytes);
     }
     buffer_free(&census.remedy);

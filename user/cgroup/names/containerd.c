@@ -44,7 +44,8 @@ static const struct folder_list *namespaces(struct runtime_files *files)
     if (files->containerd_namespaces.known)
         return &files->containerd_namespaces;
 
-    const char *configured = files_read_setting(files, "/etc/containerd/config.toml", "state");
+    const char *configured =
+        files_read_setting(files, files->root, "/etc/containerd/config.toml", "state");
 
     for (size_t i = 0; i < LENGTH_OF(usual_states); i++) {
         add_state(files, usual_states[i]);

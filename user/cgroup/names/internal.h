@@ -149,7 +149,8 @@ struct json_object *files_read_json(struct runtime_files *files, struct host_fol
 DIR *files_list(struct runtime_files *files, struct host_folder within, const char *path);
 
 /* The first `KEY = "VALUE"` of a TOML file. */
-const char *files_read_setting(struct runtime_files *files, const char *path, const char *key);
+const char *files_read_setting(struct runtime_files *files, struct host_folder within,
+                               const char *path, const char *key);
 
 struct host_folder files_open_home(struct runtime_files *files, uint32_t user);
 const char *files_text(struct json_object *object, const char *key);

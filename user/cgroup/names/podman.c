@@ -5,9 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#define SETTINGS  "/etc/containers/storage.conf"
-#define STORE     "/var/lib/containers/storage"
-#define RUN_STORE "/run/containers/storage"
+#define SETTINGS       "/etc/containers/storage.conf"
+#define USERS_SETTINGS ".config/containers/storage.conf"
+#define STORE          "/var/lib/containers/storage"
+#define RUN_STORE      "/run/containers/storage"
 
 /* These keep JSON inside a string. */
 static struct json_object *parse_member(struct json_object *object, const char *key)
@@ -91,13 +92,25 @@ static bool take_container(struct runtime_files *files, const char *source,
     return entry;
 }
 
+/* A user's files are read only in that user's home. */
+static void note_moved_store(struct runtime_files *files, struct host_folder home)
+{
+    if (files_read_setting(files, home, USERS_SETTINGS, "graphroot"))
+        files_note_place(files, home, USERS_SETTINGS,
+                         "graphroot moves the user's store, and cgtally does not follow it");
+    else if (files_read_setting(files, files->root, SETTINGS, "rootless_storage_path"))
+        files_note_place(
+            files, files->root, SETTINGS,
+            "rootless_storage_path moves users' stores, and cgtally does not follow it");
+}
+
 bool podman_look_up(struct runtime_files *files, const struct cgroup_shape *shape,
                     struct cgroup_identity *names)
 {
     char users_source[32];
 
     if (files_begin_list(files, "podman")) {
-        const char *configured = files_read_setting(files, SETTINGS, "graphroot");
+        const char *configured = files_read_setting(files, files->root, SETTINGS, "graphroot");
 
         list_store(files, "podman", files->root, STORE);
         list_store(files, "podman", files->root, RUN_STORE);
@@ -118,6 +131,8 @@ bool podman_look_up(struct runtime_files *files, const struct cgroup_shape *shap
 
     const bool found = take_container(files, users_source, home, shape->container_id, names);
 
+    if (!found && files->places)
+        note_moved_store(files, home);
     host_folder_close(&home);
     return found;
 }

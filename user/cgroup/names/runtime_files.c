@@ -52,12 +52,13 @@ void files_add_folder(struct runtime_files *files, struct folder_list *list, con
 void files_note_place(struct runtime_files *files, struct host_folder within, const char *path,
                       const char *fault)
 {
-    if (!files->places)
+    /* Nothing is tried in a home that is not known. */
+    if (!files->places || (within.untrusted && !files->home))
         return;
     if (strcmp(files->host_root, "/") != 0)
         buffer_add_escaped(files->places, files->host_root, ESCAPE_FOR_TERMINAL);
     if (within.untrusted) {
-        buffer_add_escaped(files->places, files->home ? files->home : "~", ESCAPE_FOR_TERMINAL);
+        buffer_add_escaped(files->places, files->home, ESCAPE_FOR_TERMINAL);
         buffer_add_char(files->places, '/');
     }
     buffer_add_escaped(files->places, path, ESCAPE_FOR_TERMINAL);
@@ -97,13 +98,14 @@ DIR *files_list(struct runtime_files *files, struct host_folder within, const ch
     return folder;
 }
 
-const char *files_read_setting(struct runtime_files *files, const char *path, const char *key)
+const char *files_read_setting(struct runtime_files *files, struct host_folder within,
+                               const char *path, const char *key)
 {
     struct buffer text = {0};
     const char *found = NULL;
     char name[32], value[FIELD_SIZE_LIMIT];
 
-    if (read_file(files, files->root, path, &text)) {
+    if (read_file(files, within, path, &text)) {
         for (char *rest = text.bytes; rest && !found;) {
             if (sscanf(strsep(&rest, "\n"), " %31[a-z_] = %*1[\"']%1023[^\"']", name, value) == 2 &&
                 strcmp(name, key) == 0)
@@ -133,6 +135,9 @@ struct host_folder files_open_home(struct runtime_files *files, uint32_t user)
             break;
         }
     }
+    if (stream && !files->home)
+        files_note_place(files, files->root, "/etc/passwd",
+                         "its user is not listed, so that user's home is not known");
     if (stream)
         fclose(stream);
     buffer_free(&text);
