@@ -152,6 +152,22 @@ Test(names, a_recording_is_summed_by_label_and_by_job)
         500, 540);
 }
 
+Test(names, a_container_in_anothers_scope_counts_in_that_unit)
+{
+    write_docker_config();
+
+    struct stat_run *run = stat_begin("-e", WORKLOAD_CALLS, "-G", test_cgroup_pattern(), "--by",
+                                      "unit", "--host-root", scratch_folder());
+
+    run_workload("join", test_cgroup_make(CONTAINER "/init"), "calls", "5", "join",
+                 test_cgroup_make(CONTAINER "/docker/" INNER_ID), "calls", "70");
+
+    const struct json_rows rows = stat_end(run);
+
+    cr_assert_eq(json_number(json_row(rows, "event", WORKLOAD_CALLS, "group", "web"), "value"), 75);
+    cr_assert_eq(json_rows_where(rows, "group", "docker-" ID ".scope").count, 0);
+}
+
 Test(names, the_series_of_jobs_and_machines_have_a_name_to_sum_by)
 {
     const struct served served = serve_begin("-e", WORKLOAD_CALLS, "-G", test_cgroup_pattern());

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "cgroup/names/internal.h"
 
 static const char *const names[GROUP_BY_LABEL] = {
     [GROUP_BY_NOTHING] = "cgroup",  [GROUP_BY_POD] = "pod",   [GROUP_BY_NAMESPACE] = "namespace",
@@ -42,6 +43,14 @@ const char *grouping_name(const struct grouping *grouping)
     return grouping->by == GROUP_BY_LABEL ? grouping->label : names[grouping->by];
 }
 
+static bool is_containers_scope(const char *unit)
+{
+    struct cgroup_shape shape;
+
+    cgroup_shape_read(&shape, unit);
+    return shape.kind == IDENTITY_CONTAINER && shape.container_id[0];
+}
+
 /* A scope that a runtime made for one container has only its id for a name; Slurm's has all jobs.
  */
 static const char *unit_of(const struct cgroup_identity *identity)
@@ -52,7 +61,10 @@ static const char *unit_of(const struct cgroup_identity *identity)
         identity->kind == IDENTITY_JOB || identity->kind == IDENTITY_MACHINE ||
         (identity->kind == IDENTITY_CONTAINER && unit && id && strstr(unit, id));
 
-    return is_own_unit && name ? name : unit;
+    if (is_own_unit)
+        return name ? name : unit;
+    /* In another container's scope it has no group, so that it counts in that container's. */
+    return unit && is_containers_scope(unit) ? NULL : unit;
 }
 
 static const char *key_of(const struct grouping *grouping, const struct cgroup_identity *identity,
