@@ -161,6 +161,13 @@ Test(rules, job_and_machine_get_a_note_that_points_to_name)
     cr_assert_null(strstr(run_cgtally("rules", "--where", "job=nodes")->err, "--by name"));
 }
 
+Test(rules, unit_beside_a_containers_label_gets_a_note)
+{
+    assert_contains(assert_status(run_cgtally("rules", "--by", "unit,image"), 0)->err,
+                    "both 'unit' and 'image'");
+    cr_assert_null(strstr(run_cgtally("rules", "--by", "unit,instance")->err, "both"));
+}
+
 static const char *random_formula(uint32_t *seed, uint32_t depth)
 {
     static const char *const leaves[] = {"cs",  "faults", "migrations",    "cs",           "0",

@@ -41,6 +41,12 @@ static bool has_prefix(const char *text, const char *prefix)
     return strncasecmp(text, prefix, strlen(prefix)) == 0 && text[strlen(prefix)];
 }
 
+static bool is_cgroups_label(const char *name)
+{
+    return is_among(name, cgroup_labels, LENGTH_OF(cgroup_labels)) ||
+           has_prefix(name, CONTAINER_LABEL_PREFIX);
+}
+
 /* kube-state-metrics turns the pod label "costCenter" into label_cost_center. */
 static void add_pod_label_name(struct buffer *name, const char *key)
 {
@@ -140,8 +146,7 @@ static void write_labels(struct rule_labels *labels, const struct label_list *li
         if (list->of_pod[i]) {
             buffer_printf(&labels->pod_labels, ", %s", list->names[i]);
             buffer_printf(&labels->pod_matchers, ", %s!=\"\"", list->names[i]);
-        } else if (is_among(list->names[i], cgroup_labels, LENGTH_OF(cgroup_labels)) ||
-                   has_prefix(list->names[i], CONTAINER_LABEL_PREFIX)) {
+        } else if (is_cgroups_label(list->names[i])) {
             buffer_printf(&labels->matchers, ", %s!=\"\"", list->names[i]);
             picks_cgroups = true;
         }
@@ -166,6 +171,24 @@ static void note_false_friends(const struct label_list *list, size_t first_by,
     }
 }
 
+/* A series does not repeat the unit of one that holds it. */
+static void note_split_labels(const struct label_list *list, const struct log *log)
+{
+    if (!is_among("unit", list->names, list->count))
+        return;
+    for (size_t i = 0; i < list->count; i++) {
+        const char *name = list->names[i];
+
+        if (is_cgroups_label(name) && strcmp(name, "unit") != 0 && strcmp(name, "id") != 0) {
+            log_printf(log, LOG_LEVEL_NOTE,
+                       "a container inside a service is left out: no series has both 'unit' and "
+                       "'%s' for it, unless serve has --containers or --self",
+                       name);
+            return;
+        }
+    }
+}
+
 int rule_labels_read(struct rule_labels *labels, const struct rules_options *options,
                      struct error *err)
 {
@@ -179,8 +202,10 @@ int rule_labels_read(struct rule_labels *labels, const struct rules_options *opt
 
     for (size_t i = 0; result == 0 && i < options->by_count; i++)
         result = read_by(&list, options->by[i], err);
-    if (result == 0)
+    if (result == 0) {
         note_false_friends(&list, first_by, options->log);
+        note_split_labels(&list, options->log);
+    }
     write_labels(labels, &list);
     arena_free(&list.arena);
     if (labels->by.failed || labels->level.failed || labels->matchers.failed ||
