@@ -59,7 +59,7 @@ FLEET_PATH = PATH="$(abspath $(KUBERNETES)/bin):$(abspath $(FLEET)/prometheus/us
 
 test-chart: deploy-files
 	git diff --exit-code $(DEPLOY_GENERATED)
-	$(FLEET_PATH) RELEASE_COMMIT=$(RELEASE_COMMIT) tests/fleet/apiserver.sh
+	$(FLEET_PATH) RELEASE_COMMIT=$(RELEASE_COMMIT) tests/fleet/apiserver.sh $(PROGRAM)
 
 test-prometheus: $(PROGRAM) $(BUILD)/tests/programs/workload $(HELM) \
 		$(FLEET)/prometheus/usr/bin/prometheus

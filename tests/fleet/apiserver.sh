@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: apiserver.sh
+# Usage: apiserver.sh PROGRAM
 # A real kube-apiserver on loopback takes the plain DaemonSet, and the chart through an install, an
 # upgrade and an uninstall. It runs in a network namespace of its own, so any port is free.
 [[ ${FLEET_UNSHARED:-} ]] || FLEET_UNSHARED=1 exec unshare --net "$0" "$@"
@@ -11,6 +11,22 @@ servers=()
 trap '{ kill -9 "${servers[@]}"; wait; } 2>/dev/null; rm -rf "$work"' EXIT
 export HOME=$work KUBECONFIG=$work/kubeconfig
 ip link set lo up
+
+# planned PROGRAM OPTION...: the events and metrics that it would count
+planned() {
+    "$1" explain -j "${@:2}" 2>/dev/null | jq -r '.event // empty, .metrics[]?' | sort -u
+}
+
+step "the example of extraArgs adds to the defaults"
+example=$(grep -o '\["-M".*\]' tools/deploy/chart/values.yaml)
+mapfile -t counted < <(helm template counts tools/deploy/chart --set-json "extraArgs=$example" |
+    yq -r '.spec.template.spec.containers[0].args[] | select(test("^(--event|--metrics|-M|[^-])"))')
+planned "$1" "${counted[@]:1}" >"$work/planned"
+expect_true "its own event" grep -x major-faults "$work/planned"
+expect "what is lost" "" "$({
+    planned "$1"
+    grep -ohP 'event="\K[^"]+' tools/deploy/chart/files/*.rules.yml
+} | grep -vxFf "$work/planned" | xargs)"
 
 start_apiserver "$work"
 

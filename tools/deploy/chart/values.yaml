@@ -10,7 +10,9 @@ imagePullSecrets: []
 port: 9745
 # Labels and annotations of containers to export as container_label_*; * is a wildcard.
 containerLabels: []
-# Further options of `cgtally serve`, such as ["-M", "ipc,tma_frontend_bound"].
+# Further options of `cgtally serve`, such as ["-M", "major_rate"]. Events and metrics add to the
+# default ones, so do not repeat one of those under another name, such as cs. A pod exits on a node
+# whose CPU lacks a metric that is named here.
 extraArgs: []
 # Write the ledger to the pod's log, beside the few lines of standard error.
 ledger: false

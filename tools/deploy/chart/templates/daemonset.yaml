@@ -62,6 +62,12 @@ spec:
             {{- if .Values.webConfigSecret }}
             - --web.config.file=/etc/cgtally/web.yml
             {{- end }}
+            {{- if .Values.extraArgs }}
+            # serve's defaults, which the rules and the dashboard need, and -e or -M would replace.
+            - --event=cpu-clock,context-switches,cpu-migrations,page-faults
+            - --event=cycles,instructions,branches,branch-misses,wait_time,waits,preemptions
+            - --metrics=basic,tasks_waiting
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
