@@ -19,6 +19,7 @@ deploy-files: $(PROGRAM) $(HELM)
 	$(HELM) template cgtally $(CHART) >$(BUILD)/daemonset.yaml
 	sed -e '1i# Made from the chart by `make deploy-files`. Its values.yaml explains the settings.' \
 		-e '1i# Name your copy of the image below. The namespace has to admit privileged pods.' \
+		-e '1i# Before Kubernetes 1.30, delete the lines with recursiveReadOnly.' \
 		-e '/^# Source: /d' $(BUILD)/daemonset.yaml >tools/deploy/daemonset.yaml
 
 check-deploy: $(PROGRAM)

@@ -28,6 +28,10 @@ expect "what is lost" "" "$({
     grep -ohP 'event="\K[^"]+' tools/deploy/chart/files/*.rules.yml
 } | grep -vxFf "$work/planned" | xargs)"
 
+step "an empty recursiveReadOnly, for Kubernetes before 1.30"
+expect "mounts with the field" 0 "$(helm template counts tools/deploy/chart --set recursiveReadOnly= |
+    yq '[.spec.template.spec.containers[0].volumeMounts[] | select(has("recursiveReadOnly"))] | length')"
+
 start_apiserver "$work"
 
 step "the plain DaemonSet, over that of the last release"

@@ -1,5 +1,6 @@
 # Made from the chart by `make deploy-files`. Its values.yaml explains the settings.
 # Name your copy of the image below. The namespace has to admit privileged pods.
+# Before Kubernetes 1.30, delete the lines with recursiveReadOnly.
 ---
 apiVersion: apps/v1
 kind: DaemonSet

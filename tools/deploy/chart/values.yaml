@@ -41,6 +41,7 @@ runtimeDirs:
   - /run/containers/storage/overlay-containers
 # Other containers' file systems are mounted below those folders. Making them read-only too takes
 # containerd 2.0 or CRI-O 1.30, and Linux 5.12; with Enabled, the pod starts nowhere else.
+# Before Kubernetes 1.30 the API server does not know this field: "" leaves it out.
 recursiveReadOnly: IfPossible
 
 resources:

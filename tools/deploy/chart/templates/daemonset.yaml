@@ -124,7 +124,9 @@ spec:
             - name: runtime-{{ $index }}
               mountPath: /host{{ $folder }}
               readOnly: true
-              recursiveReadOnly: {{ $.Values.recursiveReadOnly }}
+              {{- with $.Values.recursiveReadOnly }}
+              recursiveReadOnly: {{ . }}
+              {{- end }}
             {{- end }}
       volumes:
         - name: cgroup
