@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: check-build.sh tools CLANG BPFTOOL PKG_CONFIG PACKAGE...
+# Usage: check-build.sh tools CC CPPFLAGS CLANG BPFTOOL PKG_CONFIG PACKAGE...
 #        check-build.sh libbpf VERSION
 # Says what is missing or too old, before anything is installed or compiled.
 set -eu
@@ -25,15 +25,21 @@ check_libbpf() {
 }
 
 check_tools() {
-    clang=$1 bpftool=$2 pkg_config=$3
-    shift 3
+    cc=$1 cppflags=$2 clang=$3 bpftool=$4 pkg_config=$5
+    shift 5
     missing=
-    for tool in "$clang" "$bpftool" "$pkg_config"; do
+    for tool in "$cc" "$clang" "$bpftool" "$pkg_config"; do
         command -v "${tool%% *}" >/dev/null || missing="$missing $tool"
     done
     for package; do
         $pkg_config --exists "$package" 2>/dev/null || missing="$missing $package"
     done
+    # Not every distribution's libpfm4 has a file for pkg-config.
+    # shellcheck disable=SC2086 # they are lists of words
+    if command -v "${cc%% *}" >/dev/null &&
+        ! echo '#include <perfmon/pfmlib.h>' | $cc $cppflags -E - >/dev/null 2>&1; then
+        missing="$missing libpfm4"
+    fi
     [ -z "$missing" ] || complain "The build needs, and cannot find:$missing" \
         "on Debian and Ubuntu, run: sudo tools/install-deps.sh build"
     if version=$($pkg_config --modversion libbpf 2>/dev/null); then
