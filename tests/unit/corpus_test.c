@@ -181,6 +181,10 @@ static double evaluate_word(const struct world *world, struct span span)
             struct world inner = *world;
 
             inner.formula_of = other->name;
+            /* Of those who refer to the number of busy CPUs, this one means their share. */
+            if (!strcmp(world->formula_of, "cpu_utilization") &&
+                strstr(other->name, "cpus_utilized"))
+                return evaluate_text(&inner, other->formula) / 48;
             return evaluate_text(&inner, other->formula);
         }
     }

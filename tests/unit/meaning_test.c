@@ -149,6 +149,20 @@ Test(meaning, a_rate_follows_the_load)
     assert_near(rig_value(rig, "/a", "tma_info_system_cpu_utilization"), 0.1 / 4);
 }
 
+Test(meaning, cpu_utilization_is_a_share_of_all_cpus)
+{
+    struct rig *rig =
+        rig_open(.machine = "sapphire-rapids",
+                 .session = {.tables = vendor_tables(), .metrics = TEXTS("cpu_utilization")});
+    const double cpus = cpu_set_count(&rig->session.machine->online);
+
+    run_on(rig, "/a", 0, 1, SIBLING_IDLE);
+    run_on(rig, "/b", 1, 0.6, SIBLING_IDLE);
+    rig_commit(rig);
+    assert_near(rig_value(rig, "/a", "cpu_utilization"), 100 / cpus);
+    assert_near(rig_value(rig, "/", "cpu_utilization"), 160 / cpus);
+}
+
 static struct process *report(const char *recording)
 {
     return assert_status(run_cgtally("report", "-i", recording, "--tables", vendor_tables(), "-j",
@@ -291,6 +305,20 @@ Test(meaning, check_list_and_explain_tell_what_holds_per_cgroup)
     assert_contains(explained, "Per cgroup: valid, and follows the load");
     assert_contains(explained, "Per cgroup: refused, as its formula changes with the load");
     assert_contains(explained, "metric spare has no value for a cgroup");
+}
+
+Test(meaning, check_finds_a_metric_that_lost_the_vendors_value_for_a_whole_machine)
+{
+    const char *tables = made_tables();
+
+    scratch_write("tables/x86/made/more.json",
+                  "[{\"MetricName\": \"my_cpus_utilized\", \"MetricExpr\": \"cycles / msr@tsc@\"},"
+                  " {\"MetricName\": \"busy\", \"MetricExpr\": \"my_cpus_utilized\"}]");
+
+    const char *checked = assert_status(run_cgtally("tables", "check", tables), 2)->out;
+
+    assert_contains(checked, "metric 'my_cpus_utilized', as it is adapted for cgroups, differs");
+    assert_contains(checked, "errors: 1\n");
 }
 
 Test(meaning, new_cpus_have_topdown_level_1)

@@ -6,6 +6,7 @@
 
 #include "base/escape.h"
 #include "metric/internal.h"
+#include "metric/meaning.h"
 #include "tables/match.h"
 #include "tables/tree.h"
 
@@ -147,6 +148,27 @@ static int check_names(struct checked_table *table, const struct metric_definiti
     return result < 0 ? result : 0;
 }
 
+/* Each of a metric's forms may be the one that gives the host its value. */
+static int compare_with_vendor(struct checked_table *table, struct compile_request request,
+                               const struct metric *metric, struct arena *arena)
+{
+    const struct metric_definition *definition = metric->definition;
+    struct metric as_written = {.definition = definition};
+
+    request.as_written = true;
+
+    const int result = metric_compile(&request, &as_written, arena, table->checker->err);
+
+    for (; result == 0 && metric; metric = metric->fallback) {
+        if (!metric_keeps_vendors_value(metric, &as_written, &table->events))
+            return error_input(table->checker->err,
+                               "%s: metric '%s', as it is adapted for cgroups, differs from the "
+                               "vendor's formula for a whole machine",
+                               definition->file, definition->name);
+    }
+    return result;
+}
+
 /* On a machine with SMT and with every event. */
 static int try_on_cgroup(struct checked_table *table, struct compile_request request,
                          struct arena *arena)
@@ -170,7 +192,7 @@ static int try_on_cgroup(struct checked_table *table, struct compile_request req
         buffer_add_escaped(&table->refused, metric.definition->name, ESCAPE_FOR_TERMINAL);
         buffer_printf(&table->refused, ": %s\n", cgroup_fit_refusal(metric.fit));
     }
-    return 0;
+    return compare_with_vendor(table, request, &metric, arena);
 }
 
 static int check_metric(struct checked_table *table, struct metric_entry *entry)

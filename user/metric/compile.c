@@ -121,6 +121,27 @@ static bool is_vendors(const struct metric_entry *entry)
            (*entry->definition->file && strncmp(entry->definition->name, "tma_", 4) == 0);
 }
 
+static bool is_frequency(const struct metric_entry *entry)
+{
+    return strcasestr(entry->definition->name, "frequency") != NULL;
+}
+
+static bool counts_cpus(const struct metric_entry *entry)
+{
+    return strcasestr(entry->definition->name, "cpus_utilized") &&
+           strcasestr(entry->definition->formula, "tsc");
+}
+
+static bool is_adapted(const struct compiler *compiler, const struct metric_entry *entry)
+{
+    return is_vendors(entry) && (!compiler->request->as_written || is_frequency(entry));
+}
+
+static struct graph_node *compile_online_cpus(struct compiler *compiler)
+{
+    return compile_expr(compiler, &(struct expr){EXPR_LITERAL, .name = "num_cpus_online"});
+}
+
 /* The CPUs whose time a dividend is a share of. A C-state has a counter for each core or socket. */
 static struct graph_node *compile_sharers(struct compiler *compiler)
 {
@@ -133,7 +154,7 @@ static struct graph_node *compile_sharers(struct compiler *compiler)
         if (event.reach == REACH_HOST || (request->cpus && table_is_hybrid_core(event.pmu)))
             return compile_input(compiler, EXPR_AGGR_NR, dividend->name);
     }
-    return compile_expr(compiler, &(struct expr){EXPR_LITERAL, .name = "num_cpus_online"});
+    return compile_online_cpus(compiler);
 }
 
 /*
@@ -143,23 +164,22 @@ static struct graph_node *compile_sharers(struct compiler *compiler)
  */
 static struct graph_node *compile_tsc(struct compiler *compiler, const char *event)
 {
-    const struct metric_definition *definition = current_entry(compiler)->definition;
+    const struct metric_entry *entry = current_entry(compiler);
     const uint64_t nominal = compiler->request->events.machine->constants.tsc_hz;
-    const bool is_frequency = strcasestr(definition->name, "frequency") != NULL;
     /* It ticks alike on every kind of core, and at every privilege level. */
     struct graph_node *rate =
         graph_tick_rate(&compiler->graph, strstr(event, "cpu=") ? "msr/tsc/" : event,
                         nominal ? (double)nominal : NAN);
 
     compiler->metric->assumes_machine = true;
-    if (is_frequency && !strstr(definition->formula, "_time"))
+    if (is_frequency(entry) && !strstr(entry->definition->formula, "_time"))
         return rate;
 
     struct graph_node *ticks =
         apply(compiler, EXPR_MULTIPLY, rate,
               graph_event(&compiler->graph, EXPR_NAME, "duration_time", false));
 
-    if (is_frequency || strcasestr(definition->name, "cpus_utilized"))
+    if (is_frequency(entry) || counts_cpus(entry))
         return ticks;
     return apply(compiler, EXPR_MULTIPLY, ticks, compile_sharers(compiler));
 }
@@ -228,9 +248,9 @@ static struct graph_node *compile_event(struct compiler *compiler, const struct 
 
     if (event.is_latency && event.entry && !isnan(event.entry->latency[request->latency]))
         return graph_number(&compiler->graph, event.entry->latency[request->latency]);
-    if (is_vendors(current_entry(compiler)) && event.reach == REACH_TSC)
+    if (is_adapted(compiler, current_entry(compiler)) && event.reach == REACH_TSC)
         return compile_tsc(compiler, expr->name);
-    if (is_vendors(current_entry(compiler)) && event.reach == REACH_CORE &&
+    if (is_adapted(compiler, current_entry(compiler)) && event.reach == REACH_CORE &&
         machine->constants.smt_on)
         return compile_core_event(compiler, expr->name, &event);
     return compile_input(compiler, EXPR_NAME, expr->name);
@@ -241,7 +261,7 @@ static struct graph_node *compile_core_wide(struct compiler *compiler, double va
 {
     const struct compile_request *request = compiler->request;
 
-    if (!is_vendors(current_entry(compiler)))
+    if (!is_adapted(compiler, current_entry(compiler)))
         return request->parts_of_cores && request->cpus
                    ? graph_literal(&compiler->graph, TOOL_CORE_WIDE, value, DEPENDS_ON_COUNTS)
                    : graph_number(&compiler->graph, value);
@@ -370,6 +390,22 @@ static struct graph_node *expand(struct compiler *compiler, struct metric_entry 
     return node;
 }
 
+/*
+ * As it is written, the number of busy CPUs comes out as their share of all CPUs. A vendor's
+ * formula that does not bring in the number of all CPUs itself means that share.
+ */
+static struct graph_node *compile_reference(struct compiler *compiler, struct metric_entry *entry)
+{
+    const struct metric_entry *from = current_entry(compiler);
+    const bool means_share = compiler->request->events.machine && counts_cpus(entry) &&
+                             is_adapted(compiler, entry) && is_vendors(from) &&
+                             !strcasestr(from->definition->formula, "#num_cpus");
+    struct graph_node *node = expand(compiler, entry);
+
+    return node && means_share ? apply(compiler, EXPR_DIVIDE, node, compile_online_cpus(compiler))
+                               : node;
+}
+
 static struct graph_node *compile_name(struct compiler *compiler, const struct expr *expr)
 {
     const struct compile_request *request = compiler->request;
@@ -384,7 +420,7 @@ static struct graph_node *compile_name(struct compiler *compiler, const struct e
 
     if (result < 0)
         return fail(compiler, result);
-    return entry ? expand(compiler, entry) : compile_event(compiler, expr);
+    return entry ? compile_reference(compiler, entry) : compile_event(compiler, expr);
 }
 
 /* What a constant first operand rules out is never looked at, so it need not exist here. */

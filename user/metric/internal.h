@@ -85,6 +85,8 @@ struct compile_request {
     const struct hash_map *table; /* the model's events by name; needed with a machine */
     bool has_every_event;         /* for has_event() */
     bool parts_of_cores;          /* some rows will not be of whole cores */
+    /* Adapts no vendor's formula but a frequency, which as written is summed over the CPUs. */
+    bool as_written;
     enum sibling_method siblings;
     enum latency_statistic latency; /* what stands for an event with the modifier R */
     /* Gives the metric that a name in the formula of `from` means, or NULL for an event. */

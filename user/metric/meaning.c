@@ -16,6 +16,10 @@ static const char *const task_pmus[] = {"cpu*", "armv*", "msr", "software", "too
 static const char *const core_events[] = {"uops_executed.core*", "uops_dispatched.core",
                                           "offcore_requests_buffer.sq_full", NULL};
 
+/* As written, with the TSC summed over all CPUs, these are too low by the number of CPUs. */
+static const char *const corrected_metrics[] = {"tma_info_system_cpus_utilized",
+                                                "tma_info_system_cpu_utilization", NULL};
+
 static bool is_any_of(const char *name, const char *const *patterns)
 {
     while (*patterns && fnmatch(*patterns, name, 0) != 0)
@@ -196,6 +200,19 @@ enum cgroup_fit metric_try_on_cgroup(const struct metric *metric, const struct m
     if (!alike)
         return FIT_NEEDS_CORES;
     return stays ? FIT_SHARE : follows ? FIT_RATE : FIT_NEEDS_MACHINE;
+}
+
+bool metric_keeps_vendors_value(const struct metric *metric, const struct metric *as_written,
+                                const struct hash_map *table)
+{
+    bool alike = true;
+
+    for (uint64_t workload = 0; workload < WORKLOADS; workload++) {
+        const struct trial trial = {table, workload, workload % 2 ? 1 : 0.1, false, true};
+
+        alike &= agree(value_in(metric, trial), value_in(as_written, trial));
+    }
+    return alike || is_any_of(metric->definition->name, corrected_metrics);
 }
 
 const char *cgroup_fit_name(enum cgroup_fit fit)

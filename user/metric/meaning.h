@@ -38,3 +38,10 @@ struct event_meaning event_meaning_of(const char *text, const struct hash_map *t
  */
 enum cgroup_fit metric_try_on_cgroup(const struct metric *metric, const struct metric *for_cores,
                                      const struct hash_map *table, bool smt_on);
+
+/*
+ * Whether `metric` has for a whole machine the value of `as_written`, its formula without our
+ * adaptations, or is one of the few that are meant to differ.
+ */
+bool metric_keeps_vendors_value(const struct metric *metric, const struct metric *as_written,
+                                const struct hash_map *table);
