@@ -43,6 +43,49 @@ Test(capacity, zens_event_3_takes_a_pair_of_counters)
     cr_assert_eq(plan_for("zen4", "r100000003,r203,r303,rc0")->expected_running[0], 1);
 }
 
+#define FRONTEND(value) "cpu/event=0xc6,umask=1,frontend=" #value "/"
+#define OFFCORE(value)  "cpu/event=0x2a,umask=1,offcore_rsp=" #value "/"
+#define LATENCY(value)  "cpu/event=0xcd,umask=1,ldlat=" #value "/"
+
+static double first_share(const char *machine, const char *events)
+{
+    const struct plan *plan = plan_for(machine, events);
+
+    cr_assert_eq(plan->counters[0].takes_turns, plan->expected_running[0] != 1);
+    return plan->expected_running[0];
+}
+
+Test(capacity, intels_extra_registers_hold_one_value_each)
+{
+    const char *intel = "sapphire-rapids";
+    const char *caches = "LLC-loads,LLC-load-misses,LLC-stores,LLC-store-misses";
+
+    cr_assert_eq(first_share(intel, FRONTEND(0x11) "," FRONTEND(0x12)), 0.5);
+    cr_assert_eq(first_share(intel, FRONTEND(0x11) "u," FRONTEND(0x11) "k"), 1);
+    cr_assert_eq(first_share(intel, LATENCY(4) "," LATENCY(8)), 0.5);
+    cr_assert_eq(first_share(intel, OFFCORE(1) "," OFFCORE(2) "," OFFCORE(3) "," OFFCORE(4)), 0.5);
+    cr_assert_eq(first_share(intel, OFFCORE(1) "," OFFCORE(2) "," FRONTEND(3) "," LATENCY(4)), 1);
+    cr_assert_eq(first_share(intel, caches), 0.5);
+    cr_assert_eq(first_share("zen4", caches), 1);
+}
+
+Test(capacity, a_metrics_events_that_need_one_register_are_not_grouped)
+{
+    const char *const *formulas = ARGV("a=cpu@r1c6\\,frontend\\=1@ - cpu@r1c6\\,frontend\\=2@");
+
+    assert_layout(plan_for("sapphire-rapids", NULL, "a", formulas),
+                  "cpu/r1c6,frontend=1/ cpu/r1c6,frontend=2/");
+}
+
+Test(capacity, an_exclusive_group_runs_alone)
+{
+    cr_assert_eq(first_share("zen4", "cycles:e,instructions"), 0.5);
+    cr_assert_eq(first_share("zen4", "instructions,cycles:e"), 0.5);
+    cr_assert_eq(first_share("zen4", "{cycles,instructions}:e,cs"), 1);
+    cr_assert_eq(first_share("zen4", "cycles:e,instructions:D"), 1);
+    cr_assert_eq(first_share("zen4", "instructions,cycles:eD"), 0);
+}
+
 Test(capacity, the_defaults_keep_ipc_in_one_group_on_two_counters)
 {
     pmu.free = 2;

@@ -54,6 +54,14 @@ static bool is_zen(const char *cpuid)
            fnmatch("HygonGenuine-*", cpuid, 0) == 0;
 }
 
+/* Nehalem has one. Families 18 and 19 have four, which they call off-module. */
+static uint32_t count_offcore_registers(const char *cpuid)
+{
+    if (fnmatch("GenuineIntel-6-@(1[AEF]|2E)-*", cpuid, FNM_EXTMATCH) == 0)
+        return 1;
+    return fnmatch("GenuineIntel-1[89]-*", cpuid, 0) == 0 ? 4 : 2;
+}
+
 static int describe_core(const struct machine *machine, const struct pmu *pmu,
                          struct capacity *capacity, struct error *err)
 {
@@ -62,6 +70,7 @@ static int describe_core(const struct machine *machine, const struct pmu *pmu,
 
     if (fnmatch("GenuineIntel-*", machine->cpuid, 0) == 0) {
         capacity->fixed = FIXED_INTEL;
+        capacity->offcore_registers = count_offcore_registers(machine->cpuid);
         result = pmu_find_event(pmu, "slots", &slots, err);
     } else if (strcmp(machine->arch, "arm64") == 0) {
         capacity->fixed = FIXED_ARM;
@@ -210,6 +219,58 @@ static bool takes_pair(const struct capacity *capacity, const struct counter_key
            (key->config[0] & AMD_EVENT_BITS) == AMD_PAIR_EVENT;
 }
 
+/* EXTRA_KINDS for none. Other models use these codes for plain events, which have no config1. */
+static enum extra_register extra_register_of(const struct counter_key *key)
+{
+    const uint8_t code = (uint8_t)key->config[0];
+
+    /* The driver counts these two caches with offcore events. */
+    if (key->type == PERF_TYPE_HW_CACHE)
+        return code == PERF_COUNT_HW_CACHE_LL || code == PERF_COUNT_HW_CACHE_NODE ? EXTRA_OFFCORE
+                                                                                  : EXTRA_KINDS;
+    switch (key->type != PERF_TYPE_HARDWARE && key->config[1] ? code : 0) {
+    case 0x2a:
+    case 0x2b:
+    case 0x4f:
+    case 0xb7:
+    case 0xbb:
+    case 0xd6:
+        return EXTRA_OFFCORE;
+    case 0x0b:
+    case 0xcd:
+    case 0xd0:
+        return EXTRA_LOAD_LATENCY;
+    case 0xad:
+    case 0xc2:
+    case 0xc6:
+        return EXTRA_FRONTEND;
+    default:
+        return EXTRA_KINDS;
+    }
+}
+
+/* False if the event needs an extra register, and each holds another value. */
+static bool assign_extra_register(struct load *load, const struct capacity *capacity,
+                                  const struct counter_key *key)
+{
+    const enum extra_register kind = extra_register_of(key);
+    const uint32_t count = kind == EXTRA_OFFCORE ? capacity->offcore_registers : 1;
+    /* A cache event's value is known only to the driver; this stands for it. */
+    const uint64_t value = key->type == PERF_TYPE_HW_CACHE ? ~key->config[0] : key->config[1];
+
+    if (kind == EXTRA_KINDS || capacity->offcore_registers == 0)
+        return true;
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t *held = &load->extra_values[kind][i];
+
+        if (*held == 0 || *held == value) {
+            *held = value;
+            return true;
+        }
+    }
+    return false;
+}
+
 void load_add(struct load *load, const struct capacity *capacity, const struct counter_key *key,
               uint32_t mask)
 {
@@ -226,6 +287,7 @@ void load_add(struct load *load, const struct capacity *capacity, const struct c
     } else {
         load->generic += takes_pair(capacity, key) ? 2 : 1;
         load->impossible |= constraint && !assign_counter(load, constraint, &tried);
+        load->impossible |= !assign_extra_register(load, capacity, key);
     }
 }
 
@@ -253,14 +315,21 @@ struct contest {
     uint32_t count;
     ARRAY(uint32_t) flexible; /* leaders */
     struct load pinned;
+    bool on_cpus; /* else on tasks, whose events the kernel keeps in lists of their own */
     double *shares;
 };
 
-/* Adds a group if all of it fits. Members follow their leader. */
-static bool schedule(const struct contest *contest, uint32_t leader, struct load *load)
+/*
+ * Adds a group if all of it fits. Members follow their leader. An exclusive group goes on only as
+ * the `first` of the pinned or of the flexible ones, and none goes on after it.
+ */
+static bool schedule(const struct contest *contest, uint32_t leader, bool first, struct load *load)
 {
     struct load with = *load;
 
+    with.exclusive = contest->counters[leader].exclusive;
+    if (load->exclusive || (with.exclusive && !first))
+        return false;
     for (uint32_t i = leader; i < contest->count && contest->counters[i].leader == leader; i++) {
         if (strcmp(contest->keys[i].pmu, contest->capacity.pmu) == 0)
             load_add(&with, &contest->capacity, &contest->keys[i],
@@ -283,7 +352,7 @@ static void rotate(const struct contest *contest)
         for (size_t i = 0; i < count; i++) {
             const uint32_t leader = contest->flexible.items[(first + i) % count];
 
-            if (!schedule(contest, leader, &load))
+            if (!schedule(contest, leader, i == 0, &load))
                 break;
             contest->shares[leader]++;
         }
@@ -294,10 +363,12 @@ static void rotate(const struct contest *contest)
 
 static bool hold_contest(struct contest *contest)
 {
+    const struct load *idle = &contest->capacity.idle;
+    bool none_pinned = !contest->on_cpus || (idle->generic == 0 && idle->fixed == 0);
     uint32_t last = UINT32_MAX;
 
     contest->flexible.count = 0;
-    contest->pinned = contest->capacity.idle;
+    contest->pinned = *idle;
     for (uint32_t i = 0; i < contest->count; i++) {
         const uint32_t leader = contest->counters[i].leader;
 
@@ -308,9 +379,10 @@ static bool hold_contest(struct contest *contest)
         if (contest->capacity.generic == 0)
             contest->shares[leader] = NAN;
         else if (contest->counters[leader].pinned)
-            contest->shares[leader] = schedule(contest, leader, &contest->pinned);
+            contest->shares[leader] = schedule(contest, leader, none_pinned, &contest->pinned);
         else if (!array_push(&contest->flexible, leader))
             return false;
+        none_pinned &= contest->shares[leader] != 1;
     }
     rotate(contest);
     ARRAY_FOR_EACH(leader, &contest->flexible) {
@@ -325,7 +397,11 @@ int capacities_expect(struct capacities *capacities, const struct counter *count
                       double *shares, struct error *err)
 {
     struct counter_key *keys = calloc((size_t)count + 1, sizeof(*keys));
-    struct contest contest = {.counters = counters, .keys = keys, .count = count, .shares = shares};
+    struct contest contest = {.counters = counters,
+                              .keys = keys,
+                              .count = count,
+                              .shares = shares,
+                              .on_cpus = capacities->request->target != TARGET_TASKS};
     int result = keys ? 0 : error_no_memory(err);
 
     for (uint32_t i = 0; i < count && result == 0; i++) {

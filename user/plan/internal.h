@@ -25,6 +25,15 @@ enum fixed_counter {
 
 enum {
     MASKED_COUNTERS = 32,
+    EXTRA_REGISTER_LIMIT = 4, /* of one kind */
+};
+
+/* Intel's registers that hold an event's config1. Events with the same value share one. */
+enum extra_register {
+    EXTRA_OFFCORE,
+    EXTRA_LOAD_LATENCY,
+    EXTRA_FRONTEND,
+    EXTRA_KINDS,
 };
 
 /* What some events occupy. Start with a capacity's `idle`. */
@@ -32,8 +41,10 @@ struct load {
     uint32_t generic;
     /* By generic counter: the mask of the constrained event that has it, or 0. */
     uint32_t holders[MASKED_COUNTERS];
-    uint32_t fixed;  /* enum fixed_counter */
-    bool impossible; /* too many of them need the same counters */
+    uint64_t extra_values[EXTRA_KINDS][EXTRA_REGISTER_LIMIT]; /* 0 in a free register */
+    uint32_t fixed;                                           /* enum fixed_counter */
+    bool impossible; /* too many of them need the same counters or registers */
+    bool exclusive;  /* a group that admits no other is on */
 };
 
 struct capacity {
@@ -41,12 +52,13 @@ struct capacity {
     bool unlimited;   /* software, or counters that always run: nothing competes */
     uint32_t generic; /* counters that take any event; 0 if unknown */
     enum fixed_counters fixed;
-    bool has_low_counters; /* many events can use only the first four */
-    bool has_pairs;        /* AMD's event 0x003 takes two counters */
-    struct load idle;      /* what is taken without us, as by the NMI watchdog */
-    bool reduced;          /* a trial found fewer free counters than the model has */
-    bool contended;        /* a trial met other users whose load is not known */
-    bool by_cgroup;        /* without BPF, each selected cgroup takes counters of its own */
+    uint32_t offcore_registers; /* 0 if it has no extra registers of any kind */
+    bool has_low_counters;      /* many events can use only the first four */
+    bool has_pairs;             /* AMD's event 0x003 takes two counters */
+    struct load idle;           /* what is taken without us, as by the NMI watchdog */
+    bool reduced;               /* a trial found fewer free counters than the model has */
+    bool contended;             /* a trial met other users whose load is not known */
+    bool by_cgroup;             /* without BPF, each selected cgroup takes counters of its own */
 };
 
 /* Set the request and zero the rest; array_free() on `known` ends it. */
