@@ -239,3 +239,16 @@ Test(perf_options, stat_record_and_stat_report_are_our_commands)
     assert_status(run_cgtally("stat", "record", "-e", "faults", "-o", path, "true"), 0);
     assert_contains(printed(textf("report -i %s", path)), "faults");
 }
+
+Test(perf_options, options_may_come_before_record_and_report)
+{
+    const char *path = scratch_path("recording");
+
+    assert_status(run_cgtally("stat", "-e", "cs", "record", "-o", path, "--", "true"), 0);
+    assert_contains(assert_status(run_cgtally("stat", "-x", ";", "report", "-i", path), 0)->out,
+                    ";cs;");
+    assert_contains(assert_status(run_cgtally("stat", "-e", "cs", "--", "report"), 127)->err,
+                    "cannot run report");
+    assert_contains(assert_status(run_cgtally("stat", "-x", "record", "-ecs", "true"), 0)->err,
+                    "recordrecord");
+}

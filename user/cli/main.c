@@ -71,20 +71,45 @@ static bool is_on_path(const char *program)
     return false;
 }
 
-/* perf's spelling of two of our commands, unless stat could run a program of that name. */
-static bool is_stat_subcommand(int argc, char **argv)
+/*
+ * perf's spelling of two of our commands is `stat [OPTIONS] record`, unless stat could run a
+ * program of that name. `argv` starts with "stat". Returns the word's index, or 0.
+ */
+static int find_stat_subcommand(int argc, char **argv, struct error *err)
 {
-    return argc > 2 && strcmp(argv[1], "stat") == 0 &&
-           (strcmp(argv[2], "record") == 0 || strcmp(argv[2], "report") == 0) &&
-           !is_on_path(argv[2]);
+    struct invocation scratch;
+    int at = invocation_start(&scratch, &stat_command, NULL, err);
+
+    if (at == 0)
+        at = arguments_find_command(&scratch, argc, argv, err);
+    invocation_end(&scratch);
+    if (at <= 0)
+        return at;
+    if (strcmp(argv[at], "record") != 0 && strcmp(argv[at], "report") != 0)
+        return 0;
+    return is_on_path(argv[at]) ? 0 : at;
+}
+
+static int run_stat_or_subcommand(int argc, char **argv, const struct inheritance *inheritance,
+                                  struct error *err)
+{
+    const int at = find_stat_subcommand(argc, argv, err);
+
+    if (at <= 0)
+        return at < 0 ? at : run_command(&stat_command, argc, argv, inheritance, err);
+
+    char *name = argv[at];
+
+    /* The options before it become its own. */
+    memmove(argv + 2, argv + 1, (size_t)(at - 1) * sizeof(*argv));
+    argv[1] = name;
+    return run_command(command_find(name, err), argc - 1, argv + 1, inheritance, err);
 }
 
 static int dispatch(int argc, char **argv, const struct inheritance *inheritance, struct error *err)
 {
     const bool wants_help = argc < 2 || is_spelling(argv[1], "help", "-h");
 
-    if (is_stat_subcommand(argc, argv))
-        return dispatch(argc - 1, argv + 1, inheritance, err);
     if (wants_help && argc < 3)
         return print_help(NULL, err);
     if (is_spelling(argv[1], "version", "-V"))
@@ -100,6 +125,8 @@ static int dispatch(int argc, char **argv, const struct inheritance *inheritance
         return -EINVAL;
     if (wants_help)
         return print_help(command, err);
+    if (command == &stat_command)
+        return run_stat_or_subcommand(argc - 1, argv + 1, inheritance, err);
     return run_command(command, argc - 1, argv + 1, inheritance, err);
 }
 

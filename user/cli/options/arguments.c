@@ -19,6 +19,7 @@ struct parser {
     struct option_set set;
     struct option long_options[OPTION_LIMIT + 1];
     char letters[2 * OPTION_LIMIT + 3];
+    bool met_dashes; /* the options ended at "--" */
 };
 
 static void prepare(struct parser *parser)
@@ -225,8 +226,10 @@ static int parse_next(struct parser *parser, int argc, char **argv, struct error
     const int code = getopt_long(argc, argv, parser->letters, parser->long_options, NULL);
     const struct option_entry *entry = entry_of(&parser->set, code);
 
-    if (code == -1)
+    if (code == -1) {
+        parser->met_dashes = strcmp(word, "--") == 0;
         return 1;
+    }
     if (code == CODE_OPERAND)
         return add_operand(parser, optarg, err);
     if (!entry && negated_by(&parser->set, word))
@@ -238,27 +241,46 @@ static int parse_next(struct parser *parser, int argc, char **argv, struct error
                            err);
 }
 
-int arguments_parse(struct invocation *invocation, int argc, char **argv, struct error *err)
+/* Returns the index of the first word after the options, or 0 after --help. */
+static int parse_options(struct parser *parser, int argc, char **argv, struct error *err)
 {
-    struct parser parser = {.invocation = invocation};
+    struct invocation *invocation = parser->invocation;
     char **words = arena_alloc(&invocation->arena, (size_t)argc + 1, sizeof(char *));
     int result = 0;
 
     invocation->operands = arena_alloc(&invocation->arena, (size_t)argc, sizeof(char *));
     if (!words || !invocation->operands)
         return error_no_memory(err);
-    argv = memcpy(words, argv, (size_t)argc * sizeof(char *)); /* spell_out() replaces some */
-    prepare(&parser);
+    memcpy(words, argv, (size_t)argc * sizeof(char *)); /* spell_out() replaces some */
+    prepare(parser);
 
     optind = 0; /* glibc's way to start afresh */
     while (result == 0 && !invocation->settings.help)
-        result = parse_next(&parser, argc, argv, err);
-    if (result <= 0)
-        return result;
-    for (int i = optind > 0 ? optind : 1; i < argc; i++) {
+        result = parse_next(parser, argc, words, err);
+    return result > 0 && optind > 0 ? optind : result;
+}
+
+int arguments_find_command(struct invocation *scratch, int argc, char **argv, struct error *err)
+{
+    struct parser parser = {.invocation = scratch};
+    const int first = parse_options(&parser, argc, argv, err);
+
+    return first == argc || parser.met_dashes ? 0 : first;
+}
+
+int arguments_parse(struct invocation *invocation, int argc, char **argv, struct error *err)
+{
+    struct parser parser = {.invocation = invocation};
+    const int first = parse_options(&parser, argc, argv, err);
+
+    if (first <= 0)
+        return first;
+    for (int i = first; i < argc; i++) {
         if (add_operand(&parser, argv[i], err) < 0)
             return -EINVAL;
     }
-    result = invocation_check(invocation, err);
+
+    const int result = invocation_check(invocation, err);
+
     return result < 0 ? result : perf_line_settle(invocation, err);
 }

@@ -202,6 +202,12 @@ struct invocation;
 /* `argv` starts with the command's name and ends with NULL. Reading stops at --help. */
 int arguments_parse(struct invocation *invocation, int argc, char **argv, struct error *err);
 
+/*
+ * The index of the word that starts the command to run; 0 if there is none or it follows "--".
+ * It reads the options before it into `scratch`, and does not check them against each other.
+ */
+int arguments_find_command(struct invocation *scratch, int argc, char **argv, struct error *err);
+
 /* Options from a JSON object whose keys are a command's long options. */
 
 /* An option that was given on the command line keeps that value. */
