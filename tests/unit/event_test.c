@@ -71,6 +71,28 @@ Test(event, legacy_names_need_no_pmu)
     assert_refused("LLC-loads-loads", "unknown event");
 }
 
+Test(event, the_core_pmu_may_be_named_where_there_is_none)
+{
+    use("virtual");
+    assert_key("cpu/cycles/", "cpu 0 0x0");
+    assert_key("default_core/period=9,LLC-store-misses/", "cpu 3 0x10102");
+    assert_key("cpu/r1a8/", "cpu 4 0x1a8");
+    assert_key("cpu/config=7/", "cpu 4 0x7");
+    assert_key("cpu/legacy-hardware-config=1/", "cpu 0 0x1");
+    assert_name("cpu/instructions/u", "cpu/instructions/u");
+    assert_refused("cpu/event=0x3c/", "no hardware counters");
+    assert_refused("default_core/cs/", "no hardware counters");
+}
+
+Test(event, default_core_is_each_core_pmu)
+{
+    use("zen4");
+    assert_key("default_core/event=0x76/", "cpu 4 0x76");
+    assert_name("default_core/cycles/u", "default_core/cycles/u");
+    use("alder-lake");
+    cr_assert_eq(parse("default_core/cycles/")->instance_count, 2);
+}
+
 Test(event, terms_fill_split_ranges_and_are_ored)
 {
     use("zen4");

@@ -159,6 +159,8 @@ struct pmu_list {
     size_t count, capacity;
 };
 
+#define PMU_ANY_CORE "default_core" /* perf's word for every core PMU */
+
 /* By exact name or alias; failing that as a stem, a range of instances or a shell pattern. */
 int pmu_pattern_match(struct pmu_list *list, const struct machine *machine, const char *word,
                       struct error *err);

@@ -88,6 +88,10 @@ int pmu_pattern_match(struct pmu_list *list, const struct machine *machine, cons
     const bool numbered = word[0] && isdigit((unsigned char)word[strlen(word) - 1]);
     bool stored = collect(list, machine, is_exact, word, numbered);
 
+    if (strcmp(word, PMU_ANY_CORE) == 0) {
+        for (size_t i = 0; stored && i < machine_core_pmu_count(machine); i++)
+            stored = array_push(list, machine->pmus.items[i]);
+    }
     for (size_t i = 0; stored && list->count == 0 && i < LENGTH_OF(looser); i++)
         stored = collect(list, machine, looser[i], word, true);
     return stored ? 0 : error_no_memory(err);

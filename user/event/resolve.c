@@ -1,6 +1,7 @@
 /* Decides what an event's words stand for, and on which PMUs. */
 #include "event/internal.h"
 
+#include <fnmatch.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
@@ -354,15 +355,46 @@ static int add_legacy_term(struct build *build, const struct pmu *pmu, uint32_t 
                        EVENT_FROM_LEGACY, type, config);
 }
 
+/*
+ * Without a core PMU, perf takes for "cpu" whatever needs no format from sysfs, and the kernel then
+ * refuses it as it does `cycles`. Adds nothing for other terms.
+ */
+static int add_on_absent_core(struct build *build)
+{
+    uint32_t type = PERF_TYPE_RAW;
+    uint64_t config = 0;
+    const struct term *event = NULL;
+
+    for (size_t i = 0; i < build->terms.count; i++) {
+        const struct term *term = &build->terms.items[i];
+
+        if (!term_is_field(term))
+            continue;
+        if (event || term->value)
+            return 0;
+        if (!encode_parse_raw(term->key, &config) &&
+            (!legacy_event_find(term->key, &type, &config) || type == PERF_TYPE_SOFTWARE))
+            return 0;
+        event = term;
+    }
+    if (event)
+        build->terms.items[event - build->terms.items] = build->terms.items[--build->terms.count];
+    return add_numbers(build, NULL, type == PERF_TYPE_RAW ? EVENT_FROM_RAW : EVENT_FROM_LEGACY,
+                       type, config);
+}
+
 static int add_word(struct build *build)
 {
     const struct event_syntax *syntax = build->syntax;
     const struct pmu *pmu = machine_find_pmu(build->machine, syntax->word);
     const struct term *first = build->terms.count > 0 ? build->terms.items : NULL;
+    const bool lacks_core =
+        syntax->has_slashes && machine_core_pmu_count(build->machine) == 0 &&
+        (strcmp(syntax->word, PMU_ANY_CORE) == 0 || fnmatch(syntax->word, "cpu", 0) == 0);
 
     if (strcmp(syntax->word, "tool") == 0 && first)
         return add_tool_term(build);
-    if (pmu && pmu->kind == PMU_CORE && first && first->is_number) {
+    if ((lacks_core || (pmu && pmu->kind == PMU_CORE)) && first && first->is_number) {
         if (strcmp(first->key, "legacy-hardware-config") == 0)
             return add_legacy_term(build, pmu, PERF_TYPE_HARDWARE);
         if (strcmp(first->key, "legacy-cache-config") == 0)
@@ -372,7 +404,7 @@ static int add_word(struct build *build)
     int result = syntax->has_slashes ? add_by_pattern(build, pmu_pattern_match) : 0;
 
     if (result == 0 && build->encodings.count == 0)
-        result = add_named(build);
+        result = lacks_core ? add_on_absent_core(build) : add_named(build);
     if (result == 0 && build->encodings.count == 0 && syntax->has_slashes)
         result = add_by_pattern(build, pmu_pattern_match_prefix);
     if (result < 0 || build->encodings.count > 0 || build->lacks_cpus)
@@ -421,7 +453,7 @@ static const char *name_event(const struct build *build, const char *text)
 
     if (build->given_name)
         return arena_strdup(&build->resolver->list->arena, build->given_name);
-    if (!build->word_is_pmu && !sums_units)
+    if (build->word_is_pmu ? strcmp(build->syntax->word, PMU_ANY_CORE) == 0 : !sums_units)
         return text;
     pmu_pattern_describe(&pmus, build->pmus.items, build->pmus.count, "+");
 

@@ -96,7 +96,7 @@ static bool may_mean_core(const char *name)
     const size_t length = strlen(name);
 
     return strncmp(name, "cpu_core", length) == 0 || strncmp(name, "cpu_atom", length) == 0 ||
-           strncmp(name, "armv", strlen("armv")) == 0;
+           strncmp(name, "armv", strlen("armv")) == 0 || strcmp(name, PMU_ANY_CORE) == 0;
 }
 
 int unknown_pmu(struct event_resolver *resolver, const char *name)
