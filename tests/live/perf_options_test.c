@@ -86,6 +86,9 @@ Test(perf_options, these_lines_give_the_rows_that_perf_gives)
         "-a -A --aggr -e cs",
         "--all-user --metric-no-merge --metric-no-threshold -e faults",
         "-e \"'{cs,faults}'\"",
+        "--pre '' --post '' --interval-count 0 -e cs",
+        "-a -e cs -G ''",
+        "-a -e cs --for-each-cgroup ''",
     };
 
     for (size_t i = 0; i < LENGTH_OF(lines); i++)

@@ -132,6 +132,25 @@ Test(arguments, numbers_are_strict)
     assert_refused("stat -e ''", "-e: the value is empty");
 }
 
+Test(arguments, zero_and_empty_values_mean_what_they_do_in_perf)
+{
+    cr_assert_eq(accepted("stat -I 5 --interval-count 2 --interval-count 0")->timing.interval_count,
+                 0);
+    cr_assert_str_eq(accepted("stat --interval-count 0 --log-fd 0 -o a")->output.path, "a");
+    cr_assert_str_eq(accepted("stat -e cs -G ''")->session.cgroups.items[0], "/");
+    accepted("stat --pre '' --post ''");
+}
+
+Test(arguments, processes_win_over_threads)
+{
+    const struct session_options *session = &accepted("stat --quiet -t 7 -p 5")->session;
+
+    cr_assert(session->pids.count == 1 && session->pids.items[0] == 5 &&
+              !session->pids_are_threads);
+    session = &accepted("stat -t 7")->session;
+    cr_assert(session->pids.count == 1 && session->pids.items[0] == 7 && session->pids_are_threads);
+}
+
 Test(arguments, conflicts_are_named_as_typed)
 {
     assert_refused("stat -j -x,", "-j cannot be used with -x");

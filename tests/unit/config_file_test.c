@@ -1,3 +1,4 @@
+#include "api/socket.h"
 #include "cli/command.h"
 #include "support/scratch.h"
 
@@ -34,6 +35,12 @@ Test(config_file, keys_are_the_long_options)
     cr_assert(session->containers && !session->self);
     cr_assert_eq(session->depth, 3);
     cr_assert_eq(session->budget_percent, 0.5);
+}
+
+Test(config_file, an_empty_socket_is_nowhere)
+{
+    cr_assert_eq(apply("{\"socket\": \"\"}"), 0, "%s", err.text);
+    cr_assert_null(socket_path(invocation.settings.session.socket));
 }
 
 Test(config_file, the_command_line_wins)

@@ -66,17 +66,31 @@ bool invocation_has(const struct invocation *invocation, const char *name)
     return find_given(invocation, name, strlen(name)) != NULL;
 }
 
+static void forget_given(struct invocation *invocation, const struct option_spec *spec)
+{
+    size_t kept = 0;
+
+    ARRAY_FOR_EACH(given, &invocation->given) {
+        if (given->spec != spec)
+            invocation->given.items[kept++] = *given;
+    }
+    invocation->given.count = kept;
+}
+
 static int store(struct invocation *invocation, const struct option_entry *entry,
                  struct given_option given, const char *text, struct error *err)
 {
-    void *base = entry->own ? invocation->own : &invocation->settings;
+    char *base = entry->own ? invocation->own : &invocation->settings;
     const int result = option_store(entry->spec, base, text, &invocation->arena, err);
 
     if (result < 0) {
         error_prefix(err, "%s", spell(&given).text);
         return result;
     }
-    if (!invocation_has(invocation, entry->spec->name) && !array_push(&invocation->given, given))
+    if (entry->spec->zero_unsets && *(const uint32_t *)(base + entry->spec->offset) == 0)
+        forget_given(invocation, entry->spec);
+    else if (!invocation_has(invocation, entry->spec->name) &&
+             !array_push(&invocation->given, given))
         return error_no_memory(err);
     return 0;
 }
@@ -95,15 +109,10 @@ int invocation_negate(struct invocation *invocation, const struct option_entry *
                       struct error *err)
 {
     char *base = entry->own ? invocation->own : &invocation->settings;
-    size_t kept = 0;
 
     if (entry->spec->kind == OPTION_FLAG)
         *(bool *)(base + entry->spec->offset) = false;
-    ARRAY_FOR_EACH(given, &invocation->given) {
-        if (given->spec != entry->spec)
-            invocation->given.items[kept++] = *given;
-    }
-    invocation->given.count = kept;
+    forget_given(invocation, entry->spec);
     return array_push(&invocation->typed, ((struct typed_option){entry->spec, NULL, true}))
                ? 0
                : error_no_memory(err);

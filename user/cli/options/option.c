@@ -253,7 +253,9 @@ int option_store(const struct option_spec *option, void *base, const char *text,
         *(bool *)field = true;
         return 0;
     }
-    if (option->argument && (!text || !*text))
+    if (text && !*text && option->when_empty)
+        text = option->when_empty;
+    else if (option->argument && (!text || !*text))
         return error_input(err, "the value is empty; expected %s", option->argument);
     if (option->kind == OPTION_NOTED)
         return 0;

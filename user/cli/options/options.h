@@ -54,7 +54,9 @@ struct option_spec {
     const char *const *choices; /* ended by NULL */
     /* `text` lives as long as the command; NULL for a flag. The caller names the option. */
     int (*parse)(void *field, const char *text, struct error *err);
-    bool may_take_value; /* an OPTION_CUSTOM flag that can be written --name=VALUE too */
+    bool may_take_value;    /* an OPTION_CUSTOM flag that can be written --name=VALUE too */
+    bool zero_unsets;       /* an OPTION_NUMBER for which 0 is as if it had not been given */
+    const char *when_empty; /* what an empty value stands for; NULL refuses one */
     enum completion completes;
     const char *conflicts; /* the long names that it cannot go with, separated by spaces */
     const char *needs;     /* long names of which one must be given too */
@@ -110,6 +112,7 @@ struct settings {
     struct session_options session; /* with its `log` set */
     struct timing_settings timing;
     struct output_settings output;
+    struct pid_list tids; /* -t, until it becomes the session's `pids` */
     uint32_t topdown_level;
     bool verbose, quiet, help;
 };

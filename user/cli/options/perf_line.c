@@ -189,7 +189,7 @@ static int read_order(struct invocation *invocation, struct error *err)
         else if (is_option(typed, "filter"))
             result = add_filter(&line, typed->text);
         else if (is_option(typed, "cgroup"))
-            result = add_cgroups(&line, typed->text);
+            result = add_cgroups(&line, *typed->text ? typed->text : typed->spec->when_empty);
         has_cgroups |= is_option(typed, "cgroup");
         changes_events |= is_option(typed, "pfm-events") || is_option(typed, "filter");
         line.is_perfs &= !is_option(typed, "for-each-cgroup");
@@ -271,12 +271,17 @@ static void read_flags(struct invocation *invocation)
         settings->output.path = "/dev/null";
 }
 
-/* As in perf, tasks win over CPUs. */
+/* As in perf, processes win over threads, and both over CPUs. */
 static void settle_target(struct invocation *invocation)
 {
     struct session_options *options = &invocation->settings.session;
 
-    options->pids_are_threads = invocation_has(invocation, "tid");
+    options->pids_are_threads = invocation_has(invocation, "tid") && options->pids.count == 0;
+    if (options->pids_are_threads)
+        options->pids = invocation->settings.tids;
+    else if (invocation_has(invocation, "tid"))
+        log_printf(&invocation->log, LOG_LEVEL_WARNING,
+                   "-t has no effect: only the processes of -p are counted");
     if (options->pids.count == 0 || (!options->all_cpus && !options->cpu_list))
         return;
     log_printf(&invocation->log, LOG_LEVEL_WARNING,

@@ -90,15 +90,15 @@ GROUP(task_options, TITLE_WHERE,
      .conflicts = "for-each-cgroup cgroup all-cgroups containers depth self by idle "
                   SPLITS},
     {"tid", 't', "TIDS", "count these threads, with all that they start",
-     OPTION_PIDS, SESSION(pids), .completes = COMPLETE_PROCESS,
-     .conflicts = "pid for-each-cgroup cgroup all-cgroups containers depth self by idle " SPLITS});
+     OPTION_PIDS, offsetof(struct settings, tids), .completes = COMPLETE_PROCESS,
+     .conflicts = "for-each-cgroup cgroup all-cgroups containers depth self by idle " SPLITS});
 
 GROUP(cgroup_options, TITLE_CGROUPS,
     {"for-each-cgroup", 0, "LIST",
      "these cgroups: paths below the mount, or regular expressions; later ones match too",
-     OPTION_LIST, SESSION(cgroups), .completes = COMPLETE_CGROUP},
+     OPTION_LIST, SESSION(cgroups), .when_empty = "/", .completes = COMPLETE_CGROUP},
     {"cgroup", 'G', "LIST", "like --for-each-cgroup; an event that is repeated for each is shown once",
-     OPTION_LIST, SESSION(cgroups), .completes = COMPLETE_CGROUP},
+     OPTION_LIST, SESSION(cgroups), .when_empty = "/", .completes = COMPLETE_CGROUP},
     {"all-cgroups", 0, NULL, "every cgroup, also those that did not run",
      OPTION_FLAG, SESSION(all_cgroups), .conflicts = "for-each-cgroup cgroup containers"},
     {"containers", 0, NULL, "containers only, by name",
@@ -159,7 +159,7 @@ GROUP(interval_options, TITLE_TIMING,
     {"interval-print", 'I', "MS", "give results every MS milliseconds; 2s, 5m and the like work too",
      OPTION_DURATION, TIMING(interval_ns), .min = NS_PER_MS, .unit_ns = NS_PER_MS},
     {"interval-count", 0, "N", "stop after N intervals",
-     OPTION_NUMBER, TIMING(interval_count), .min = 1, .needs = "interval-print"});
+     OPTION_NUMBER, TIMING(interval_count), .zero_unsets = true, .needs = "interval-print"});
 
 GROUP(timing_options, TITLE_TIMING,
     {"timeout", 0, "MS", "stop after MS milliseconds; a command that still runs gets SIGTERM",
@@ -203,7 +203,7 @@ GROUP(destination_options, TITLE_OUTPUT,
     {"append", 0, NULL, "add to the end of the output instead of replacing it",
      OPTION_FLAG, .offset = OUTPUT(append)},
     {"log-fd", 0, "N", "write the results to descriptor N",
-     OPTION_NUMBER, OUTPUT(log_fd), .min = 1, .max = INT32_MAX});
+     OPTION_NUMBER, OUTPUT(log_fd), .max = INT32_MAX, .zero_unsets = true});
 
 GROUP(source_options, "How to count",
     {"source", 0, "SOURCE",
@@ -212,7 +212,7 @@ GROUP(source_options, "How to count",
      .choices = (const char *const[]){"auto", "bpf", "read", "daemon", NULL}},
     {"socket", 0, "PATH",
      "where serve shares its counters, by default $CGTALLY_SOCKET or " SOCKET_DEFAULT "; '' for nowhere",
-     OPTION_TEXT, SESSION(socket), .completes = COMPLETE_FILE},
+     OPTION_TEXT, SESSION(socket), .when_empty = "", .completes = COMPLETE_FILE},
     {"bpf-counters", 0, NULL, "the same as --source bpf",
      OPTION_CUSTOM, SESSION(source), .parse = choose_bpf, .conflicts = "source"},
     {"hook", 0, "HOOK", "where BPF is attached: sched-switch, perf-event, or auto: the exact one",
