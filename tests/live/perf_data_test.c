@@ -95,11 +95,15 @@ static const char *record_with_peer(const char *options)
         ->err;
 }
 
-static double reported(const char *event)
+#define MAY_BE_OF_CGROUPS                                                                          \
+    "cgtally: warning: this perf.data does not store perf's options: if they had -G or "           \
+    "--for-each-cgroup, these counts are of cgroups, not of whole CPUs\n"
+
+static double reported(const char *event, const char *warning)
 {
     const struct process *report = assert_status(run_cgtally("report", "-i", DATA, "-j"), 0);
 
-    cr_assert_str_empty(report->err);
+    cr_assert_str_eq(report->err, warning);
     return json_number(json_row(json_rows_parse(report->out), "event", event), "raw");
 }
 
@@ -107,13 +111,15 @@ Test(perf_data, the_default_events_and_the_tool_events_of_the_peer_are_read)
 {
     const char *printed = record_with_peer("");
 
-    cr_assert_eq(reported("page-faults"), sum_printed(printed, "page-faults"), "%s", printed);
+    cr_assert_eq(reported("page-faults", ""), sum_printed(printed, "page-faults"), "%s", printed);
     /* perf 6.12 crashes on the next line. */
     if (!peer_is_newest())
         return;
     printed = record_with_peer("-a -I 50 -e duration_time,user_time,cs,system_time");
-    cr_assert_eq(reported("user_time"), sum_printed(printed, "user_time"), "%s", printed);
-    cr_assert_eq(reported("system_time"), sum_printed(printed, "system_time"), "%s", printed);
+    cr_assert_eq(reported("user_time", MAY_BE_OF_CGROUPS), sum_printed(printed, "user_time"), "%s",
+                 printed);
+    cr_assert_eq(reported("system_time", MAY_BE_OF_CGROUPS), sum_printed(printed, "system_time"),
+                 "%s", printed);
 }
 
 static void assert_refused(const char *part)
@@ -135,4 +141,15 @@ Test(perf_data, other_files_of_perf_are_refused)
     assert_status(
         run_program("perf", "stat", "record", "-a", "-e", "cs", "-G", "/", "-o", DATA, "true"), 0);
     assert_refused("which cgroup");
+}
+
+Test(perf_data, the_peers_counts_of_cgroups_do_not_pass_for_the_machines)
+{
+    for (const char *const *option = ARGV("-G", "--for-each-cgroup"); *option; option++) {
+        record_with_peer(textf("-a -e cs %s /", *option));
+
+        const struct process *report = run_cgtally("report", "-i", DATA);
+
+        assert_contains(report->err, *report->out ? MAY_BE_OF_CGROUPS : "which cgroup");
+    }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/log.h"
 #include "record/encoder.h"
 #include "record/frame.h"
 #include "record/tree_codec.h"
@@ -24,6 +25,7 @@ struct reader_interval {
 struct reader {
     const struct reader_format *format;
     struct reader_interval interval;
+    const struct log *log;
     FILE *file; /* just past the magic, at first */
     struct machine *machine;
     struct recording_setup setup;

@@ -129,7 +129,7 @@ int recording_open(struct recording **out, struct machine **machine, FILE *file,
         fclose(file);
         return error_no_memory(err);
     }
-    *recording = (struct recording){.reader.file = file, .name = name, .log = log};
+    *recording = (struct recording){.reader = {.log = log, .file = file}, .name = name, .log = log};
 
     int result = choose_format(recording, err);
 

@@ -181,12 +181,21 @@ static bool is_cgroup_option(const char *word)
            (word[0] == '-' && word[1 + strspn(word + 1, "aAv")] == 'G');
 }
 
-/* Nothing but the command line tells that the events were those of cgroups. */
-static int check_not_by_cgroup(const struct perf_state *state, struct error *err)
+/*
+ * Nothing but the command line tells that the events were those of cgroups, and perf 7.3 stores
+ * only its first word.
+ */
+static int check_not_by_cgroup(const struct perf_state *state, const struct log *log,
+                               struct error *err)
 {
     struct cursor in = perf_feature(&state->perf, FEATURE_COMMAND_LINE);
+    const uint32_t words = take_perf_count(&in);
 
-    for (uint32_t left = take_perf_count(&in); left > 0 && state->run.on_cpus; left--) {
+    if (state->run.on_cpus && words < 2)
+        log_printf(log, LOG_LEVEL_WARNING,
+                   "this perf.data does not store perf's options: if they had -G or "
+                   "--for-each-cgroup, these counts are of cgroups, not of whole CPUs");
+    for (uint32_t left = words; left > 0 && state->run.on_cpus; left--) {
         const char *word = take_perf_text(&in);
 
         if (strcmp(word, "--") == 0)
@@ -211,7 +220,7 @@ static int perf_open(struct reader *reader, struct error *err)
     if (result == 0)
         result = perf_run_read(&state->run, &state->perf, &reader->arena, err);
     if (result == 0)
-        result = check_not_by_cgroup(state, err);
+        result = check_not_by_cgroup(state, reader->log, err);
     if (result == 0)
         result = perf_machine_read(&reader->machine, &state->perf, &state->run, err);
     if (result < 0)
