@@ -31,6 +31,12 @@ static bool names(struct served served, const char *culprit)
                       test_cgroup_path(culprit)) == 1;
 }
 
+static size_t count_named(const char *page, const char *id)
+{
+    return page_count(page, CULPRITS, "id", id) -
+           page_count(page, CULPRITS, "id", id, "culprit", "(other)");
+}
+
 Test(waiting_series, they_add_up_never_fall_and_name_the_latest_culprits)
 {
     static const char *const causes[] = {"neighbours", "self", "throttled", "idle", "unknown"};
@@ -55,7 +61,7 @@ Test(waiting_series, they_add_up_never_fall_and_name_the_latest_culprits)
             before[i] = now;
         }
     }
-    cr_assert(eventually(10, page_count(scrape(served), CULPRITS, "id", id) == 3));
+    cr_assert(eventually(10, count_named(scrape(served), id) == 3));
     for (size_t i = 0; i < LENGTH_OF(early); i++)
         process_stop(early[i], SIGKILL);
     start_hog("late", 0, -10);
@@ -63,7 +69,7 @@ Test(waiting_series, they_add_up_never_fall_and_name_the_latest_culprits)
 
     const char *page = scrape(served);
 
-    cr_assert_eq(page_count(page, CULPRITS, "id", id), 3);
+    cr_assert_eq(count_named(page, id), 3);
     require_program("promtool");
     assert_status(
         process_run(&(struct launch){.argv = ARGV("promtool", "check", "metrics"), .input = page}),
@@ -108,6 +114,37 @@ Test(waiting_series, they_go_on_from_the_pins_after_a_kill)
 {
     accounts_set_up();
     assert_series_outlast_a_kill(ARGV("--state", STATE, "--pin", PINS));
+}
+
+static double blamed_on_other(const char *page)
+{
+    return page_sum(page, CULPRITS, "id", test_cgroup_path("victim"), "culprit", "(other)");
+}
+
+Test(waiting_series, a_hog_that_is_not_selected_is_the_culprit_other_also_after_a_kill)
+{
+    const char *id = test_cgroup_path("victim");
+    const struct launch serve = {.argv = ARGV("-G", id, "--state", STATE)};
+
+    test_cgroup_make("victim");
+
+    struct served served = serve_begin_with(&serve);
+
+    start_hog("hog", 0, -10);
+
+    struct process *victim = start_hog("victim", 0, -10);
+
+    cr_assert(eventually(20, blamed_on_other(scrape(served)) > 0.1));
+    process_stop(victim, SIGKILL);
+
+    const char *before = scrape(served);
+
+    cr_assert_eq(blamed_on_other(before),
+                 page_value(before, CAUSES, "id", id, "cause", "neighbours"));
+    serve_kill(served);
+    served = serve_begin_with(&serve);
+    cr_assert_eq(blamed_on_other(scrape(served)), blamed_on_other(before));
+    serve_end(served);
 }
 
 static double blamed_on_hog(const struct process *blame)

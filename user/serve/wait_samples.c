@@ -63,10 +63,16 @@ static void add_causes(struct wait_samples *samples, const struct wait_sums *sum
 }
 
 /* A culprit is counted while it has no series too, so it comes back no lower than it left. */
-static void add_culprits(struct wait_samples *samples, const struct view_row *row)
+static void add_culprits(struct wait_samples *samples, const struct view_row *row,
+                         const struct wait_sums *sums)
 {
     const size_t own = samples->labels.length;
 
+    /* Without it, the worst of the named would seem to be the worst of all. */
+    if (sums->by_cause[CAUSE_OTHER] > 0) {
+        begin_sample(samples, &samples->culprits, CULPRITS, "culprit", cause_name(CAUSE_OTHER));
+        end_with_seconds(&samples->culprits, sums->by_cause[CAUSE_OTHER]);
+    }
     samples->culprits.failed |= !view_recent_culprits(row, &samples->blame);
     for (size_t i = 0; i < MIN(samples->blame.culprits.count, (size_t)WAIT_CULPRITS_SHOWN); i++) {
         const struct culprit *culprit = &samples->blame.culprits.items[i];
@@ -110,7 +116,7 @@ void wait_samples_add(struct wait_samples *samples, const struct view_row *row,
     buffer_truncate(&samples->labels, 0);
     buffer_add(&samples->labels, labels->bytes, labels->length);
     add_causes(samples, sums);
-    add_culprits(samples, row);
+    add_culprits(samples, row, sums);
     add_histogram(samples, sums);
 }
 
@@ -127,7 +133,8 @@ uint64_t wait_samples_finish(struct wait_samples *samples, enum exposition forma
     static const struct prometheus_family causes = {CAUSES,
                                                     "Time spent waiting for a CPU, by cause."};
     static const struct prometheus_family culprits = {
-        CULPRITS, "Time spent waiting for one neighbour; only the worst of late."};
+        CULPRITS,
+        "Time spent waiting for the worst neighbours of late, and for those not selected."};
     static const struct prometheus_family histogram = {HISTOGRAM,
                                                        "The lengths of the waits for a CPU."};
     const uint64_t count = samples->count;

@@ -8,8 +8,8 @@ enum {
     WAIT_CAUSES_SHOWN = 5,
     WAIT_CULPRITS_SHOWN = 3,
     WAIT_BOUNDS_SHOWN = 8,
-    /* A histogram also has +Inf, a sum and a count. */
-    WAIT_SERIES_PER_ROW = WAIT_CAUSES_SHOWN + WAIT_CULPRITS_SHOWN + WAIT_BOUNDS_SHOWN + 3,
+    /* The culprits also have (other), and a histogram has +Inf, a sum and a count. */
+    WAIT_SERIES_PER_ROW = WAIT_CAUSES_SHOWN + WAIT_CULPRITS_SHOWN + 1 + WAIT_BOUNDS_SHOWN + 3,
 };
 
 /* A zeroed one is empty. */
