@@ -77,3 +77,20 @@ Test(cgroup_files, a_command_has_none_of_them)
     cr_assert_str_eq(json_text(json_row(rows, "event", "memory_current"), "reason"),
                      "needs-cgroups");
 }
+
+Test(cgroup_files, they_are_not_counted_for_some_of_the_cpus)
+{
+    require(sysconf(_SC_NPROCESSORS_ONLN) >= 2, "needs two CPUs");
+
+    const char *folder = make_with_pressure("crowded");
+    struct stat_run *run =
+        stat_begin("-G", test_cgroup_path("crowded"), "-C", "1", "-e", "cpu_pressure_some,cs");
+    const struct process *stat = run->process;
+
+    crowd_one_cpu(folder);
+
+    struct json_object *row = json_row(stat_end(run), "event", "cpu_pressure_some");
+
+    cr_assert_str_eq(json_text(row, "status"), "not-counted");
+    assert_contains(stat->err, "does not keep them by CPU");
+}

@@ -406,13 +406,14 @@ static int locate(struct cgroup_files_source *files, uint64_t tool, struct file_
     return 0;
 }
 
-/* The host still has its CPU time, from /proc/stat, so the counter is not unsupported. */
-static void explain_missing_times(const struct source_context *context, bool by_cpu)
+/* Such a counter is not unsupported: all CPUs together have it, or the host does, in /proc/stat. */
+static void explain_missing_counts(const struct source_context *context, bool by_cpu)
 {
-    log_printf(context->options->log, LOG_LEVEL_NOTE,
-               "cgroups have no user_time or system_time here: %s",
-               by_cpu ? "the kernel does not keep them by CPU"
-                      : "this cgroup v1 hierarchy lacks the cpuacct controller");
+    log_printf(context->options->log, LOG_LEVEL_NOTE, "cgroups have no %s",
+               by_cpu ? "user_time, system_time or other event from their files here: the kernel "
+                        "does not keep them by CPU"
+                      : "user_time or system_time here: this cgroup v1 hierarchy lacks the cpuacct "
+                        "controller");
 }
 
 static int add_counters(struct cgroup_files_source *files, struct error *err)
@@ -433,7 +434,7 @@ static int add_counters(struct cgroup_files_source *files, struct error *err)
         setup->split = SPLIT_SUBTREES;
         cpu_set_intersect(&cpus, &context->online);
 
-        const bool by_cpu = counter.is_cpu_time && !cpu_set_equal(&cpus, &context->online);
+        const bool by_cpu = !cpu_set_equal(&cpus, &context->online);
         const int found = by_cpu ? 0 : locate(files, tool, &counter);
 
         if (found < 0)
@@ -442,12 +443,13 @@ static int add_counters(struct cgroup_files_source *files, struct error *err)
             file_close(&counter.other_root);
             return error_no_memory(err);
         }
-        if (!found && !counter.is_cpu_time)
+        if (!found && !by_cpu && !counter.is_cpu_time) {
             snprintf(setup->unsupported, sizeof(setup->unsupported),
                      "no mounted cgroup hierarchy keeps %s", stat_field_find(tool, false)->file);
-        if (!found && counter.is_cpu_time && !explained)
-            explain_missing_times(context, by_cpu);
-        explained |= !found && counter.is_cpu_time;
+        } else if (!found && !explained) {
+            explain_missing_counts(context, by_cpu);
+            explained = true;
+        }
     }
     return 0;
 }
