@@ -170,6 +170,32 @@ Test(tasks, a_recording_is_reported_by_thread_process_or_cgroup)
     assert_between(json_count(cgroups, WORKLOAD_CALLS, test_cgroup_path("a")), 33, 33);
 }
 
+Test(tasks, a_recording_by_comm_is_reported_by_comm_for_its_cgroups)
+{
+    const char *file = scratch_path("comm.rec");
+    const char *path = test_cgroup_path("a");
+    const char *folder = test_cgroup_make("a");
+
+    start_workload("name", "outside", "join", test_cgroup_make("b"), "repeat", "0", "pause", "1");
+    assert_status(run_cgtally("record", "-o", file, "-G", path, "-e", WORKLOAD_CALLS, "-e",
+                              "wait_time", "--by", "comm", "--", WORKLOAD, "name", "inside", "join",
+                              folder, "pause", "50", "threads", "3", "10", "/"),
+                  0);
+
+    const char *unasked = assert_status(run_cgtally("report", "-j", "-i", file), 0)->out;
+    const struct json_rows names =
+        json_rows_where(json_rows_parse(unasked), "event", WORKLOAD_CALLS);
+    const struct json_rows processes = json_rows_parse(
+        assert_status(run_cgtally("report", "-j", "-i", file, "--per-process"), 0)->out);
+
+    cr_assert_eq(names.count, 1, "%s", unasked);
+    assert_between(json_number(json_row(names, "comm", "inside"), "value"), 33, 33);
+    cr_assert_str_eq(assert_status(run_cgtally("report", "-j", "-i", file, "--by", "comm"), 0)->out,
+                     unasked);
+    cr_assert(json_has(json_row(calls_in(processes, "a"), "comm", "inside"), "pid"));
+    assert_contains(assert_status(run_cgtally("blame", "-x,", "-i", file), 0)->out, path);
+}
+
 Test(named_tasks, a_recording_without_processes_is_refused_by_process)
 {
     const struct process *report = run_cgtally("report", "--per-process", "-i",

@@ -15,10 +15,15 @@ struct recorded_feed {
     struct cgroup_tree found; /* those that have */
 };
 
+static bool groups_tasks(const char *by)
+{
+    return session_task_split(&(struct session_options){.by = by}) != TASK_SPLIT_NONE;
+}
+
 static bool chooses_cgroups(const struct session_options *options)
 {
     return options->cgroups.count > 0 || options->all_cgroups || options->containers ||
-           options->has_depth || options->self || options->by;
+           options->has_depth || options->self || (options->by && !groups_tasks(options->by));
 }
 
 static int adopt_selection(struct feed *feed, struct session_options *options,
@@ -37,7 +42,13 @@ static int adopt_selection(struct feed *feed, struct session_options *options,
     options->has_depth = recorded->has_depth;
     options->depth = recorded->depth;
     options->self = recorded->self;
-    options->by = recorded->by;
+    if (!groups_tasks(recorded->by)) {
+        options->by = options->by ?: recorded->by;
+    } else if (!options->blames && session_task_split(options) == TASK_SPLIT_NONE) {
+        /* Nothing asks for other rows than those that were recorded. */
+        options->by = recorded->by;
+        options->per_thread = recording_snapshot(feed->recording)->task_split == TASK_SPLIT_THREAD;
+    }
     return 0;
 }
 

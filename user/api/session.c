@@ -266,7 +266,7 @@ struct selection_options session_selection_options(const struct session_options 
         .self = options->self,
         .log = options->log,
         .awaits_cgroups = options->runs_command || options->input,
-        .by = is_by_comm(options) ? NULL : options->by,
+        .by = options->by,
     };
 }
 
@@ -282,8 +282,11 @@ struct naming_options session_naming(const struct session_options *options)
 
 int session_select(struct session *session, struct error *err)
 {
-    const struct selection_options selection = session_selection_options(&session->options);
+    struct selection_options selection = session_selection_options(&session->options);
 
+    /* Command names group the tasks of the selected cgroups, not the cgroups. */
+    if (is_by_comm(&session->options))
+        selection.by = NULL;
     return selection_new(&session->selection, &selection, err);
 }
 
