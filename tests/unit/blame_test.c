@@ -240,3 +240,27 @@ Test(blame, a_recording_keeps_causes_and_histograms_and_a_stored_one_opens)
         cr_assert_eq(json_count(longest, "wait_max", "/a/web"), 50 * MS);
     }
 }
+
+static void assert_refused(struct rig *rig, const char *reason)
+{
+    const struct process *blame = assert_status(run_cgtally("blame", "-i", rig_record(rig)), 2);
+
+    cr_assert_str_empty(blame->out);
+    assert_contains(blame->err, reason);
+}
+
+Test(blame, a_recording_of_whole_cpus_is_refused)
+{
+    struct rig *rig = open_rig(.all_cpus = true);
+
+    rig_count(rig, "host", 0, "wait_time", MS);
+    assert_refused(rig, "the recording has no cgroups");
+}
+
+Test(blame, a_recording_without_wait_time_is_refused)
+{
+    struct rig *rig = rig_open(.session.events = TEXTS("cs"));
+
+    rig_count(rig, "/a", 0, "cs", 1);
+    assert_refused(rig, "the recording has no wait_time");
+}

@@ -17,8 +17,14 @@ enum {
 
 int blame_check(const struct view *view, struct error *err)
 {
-    if (view_has_waits(view) &&
-        view_wait_time(view, view_fixed_row(view, ROW_HOST)).reason != REASON_UNSUPPORTED)
+    if (!view_shape(view)->by_cgroup || !view_has_waits(view)) {
+        error_set(err, ERROR_INPUT, 0, "cannot blame anyone: the recording has no %s",
+                  view_shape(view)->by_cgroup ? "wait_time" : "cgroups");
+        error_hint(err, "'cgtally record --all-cgroups' keeps what blame needs, with the default "
+                        "events or with -e wait_time");
+        return -EINVAL;
+    }
+    if (view_wait_time(view, view_fixed_row(view, ROW_HOST)).reason != REASON_UNSUPPORTED)
         return 0;
     error_set(err, ERROR_SYSTEM, 0, "cannot blame anyone where wait_time is not supported");
     return -ENOTSUP;

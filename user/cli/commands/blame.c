@@ -30,7 +30,9 @@ static int run_blame(struct invocation *invocation, struct error *err)
     if (options->path && invocation->operand_count > 0)
         return error_input(err, "-i reads what was counted earlier, so no command can be run");
 
-    session->events = (struct text_list){events, LENGTH_OF(events)};
+    /* What a recording lacks is for the writer to say: the planner's advice is about -e. */
+    if (!options->path)
+        session->events = (struct text_list){events, LENGTH_OF(events)};
 
     const int result =
         options->path ? report_command.run(invocation, err) : stat_count_once(invocation, err);
