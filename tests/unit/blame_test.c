@@ -90,6 +90,21 @@ Test(blame, under_self_a_child_is_a_neighbour)
     cr_assert_str_eq(causes_of(rig, "/a/child"), "/a 5 ");
 }
 
+Test(blame, under_self_the_roots_tasks_are_one_victim)
+{
+    struct rig *rig =
+        rig_open(.session = {.events = TEXTS("wait_time"), .blames = true, .self = true},
+                 .remainder = true);
+
+    add_wait(rig, "/", "/a", 3 * MS);
+    rig_commit(rig);
+
+    const char *table = rig_print(rig, .blames = true);
+
+    assert_contains(table, "\n/                       3.00 ms");
+    cr_assert_null(strstr(table, "(tasks in /)"), "%s", table);
+}
+
 Test(blame, groups_blame_groups)
 {
     struct rig *rig = open_rig(.by = "image");

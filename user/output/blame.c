@@ -56,6 +56,9 @@ static struct victim *rank_victims(const struct page *page)
         const struct view_row *row = page->rows.items[i];
 
         victims[i].row = row;
+        /* Under --self, "/" is the victim that has these tasks. */
+        if (page->shape->self && row->kind == ROW_REMAINDER && row->parent)
+            continue;
         victims[i].ns = view_wait_time(page->view, row).count;
         victims[i].harm_ns =
             victims[i].ns - MIN(view_waits(row, NO_BASELINE)->by_cause[CAUSE_SELF], victims[i].ns);
