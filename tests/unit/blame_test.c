@@ -279,3 +279,14 @@ Test(blame, a_recording_without_wait_time_is_refused)
     rig_count(rig, "/a", 0, "cs", 1);
     assert_refused(rig, "the recording has no wait_time");
 }
+
+Test(blame, a_limit_on_lines_says_how_many_victims_it_leaves_out)
+{
+    const char *file = record_scene();
+    const struct process *blame = assert_status(
+        run_cgtally("blame", "-i", file, "-x,", "-G", "/a/web,/a/db,/b/build/cc", "--limit", "1"),
+        0);
+
+    cr_assert_null(strstr(blame->out, "ns,/b/build/cc,"));
+    assert_contains(blame->err, "--limit leaves out 1 more victim\n");
+}

@@ -174,14 +174,25 @@ static void add_csv_header(struct buffer *out, const struct page *page)
     }
 }
 
-void blame_write_lines(struct stream *stream, const struct page *page)
+static bool has_lines(const struct page *page, const struct view_row *row)
+{
+    if (row->kind == ROW_IDLE || (row->kind > ROW_IDLE && !page->options->idle))
+        return false;
+
+    const struct view_value wait = view_wait_time(page->view, row);
+
+    return wait.count > 0 || !value_has_number(&wait);
+}
+
+size_t blame_write_lines(struct stream *stream, const struct page *page)
 {
     const bool is_json = page->options->format == FORMAT_JSON;
     const struct line_format *format = is_json ? &json_format : &csv_format;
     const struct culprit unknown = {CAUSE_UNKNOWN, .name = cause_name(CAUSE_UNKNOWN)};
     struct blame blame = {0};
     struct victim *victims = rank_victims(page);
-    size_t left = page->options->limit ? page->options->limit : SIZE_MAX;
+    const size_t limit = page->options->limit ? page->options->limit : SIZE_MAX;
+    size_t count = 0;
     bool fits = victims != NULL;
     struct buffer time = {0}, victim = {0};
     struct pair pair = {page, &time, &victim, .wait = &blame.wait};
@@ -189,12 +200,11 @@ void blame_write_lines(struct stream *stream, const struct page *page)
     if (page->options->header && page->first)
         add_csv_header(&stream->text, page);
     format->add_time(&time, page);
-    for (size_t i = 0; i < page->rows.count && left > 0 && fits && stream->result == 0; i++) {
+    for (size_t i = 0; i < page->rows.count && fits && stream->result == 0; i++) {
         const struct view_row *row = victims[i].row;
 
-        if (row->kind == ROW_IDLE || (row->kind > ROW_IDLE && !page->options->idle))
+        if (!has_lines(page, row) || count++ >= limit)
             continue;
-        left--;
         buffer_truncate(&victim, 0);
         format->add_row(&victim, page, row);
         /* A row without a number says so in one line. */
@@ -211,4 +221,5 @@ void blame_write_lines(struct stream *stream, const struct page *page)
     stream->text.failed |= !fits;
     array_free(&blame.culprits);
     free(victims);
+    return count - MIN(count, limit);
 }

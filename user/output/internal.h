@@ -156,4 +156,6 @@ void list_write(struct table *table);
 /* blame.c, for writer_options.blames. */
 int blame_check(const struct view *view, struct error *err);
 void blame_write_table(struct table *table);
-void blame_write_lines(struct stream *stream, const struct page *page);
+
+/* Returns how many victims --limit has left out. */
+size_t blame_write_lines(struct stream *stream, const struct page *page);

@@ -10,7 +10,7 @@ struct writer {
     struct writer_options options;
     struct stream stream;
     struct table_memory table;
-    bool has_written;
+    bool has_written, told_of_limit;
 };
 
 static int check_separator(const char *separator, struct error *err)
@@ -67,13 +67,20 @@ static int write_table(struct writer *writer, const struct page *page, struct er
     return 0;
 }
 
+static void log_limit(struct writer *writer, size_t left_out, const char *noun)
+{
+    if (left_out == 0 || writer->told_of_limit)
+        return;
+    log_printf(writer->options.log, LOG_LEVEL_NOTE, "--limit leaves out %zu more %s%s", left_out,
+               noun, left_out == 1 ? "" : "s");
+    writer->told_of_limit = true;
+}
+
 static void log_health(struct writer *writer, const struct page *page)
 {
     struct buffer lines = {0};
 
-    if (page->left_out > 0 && page->first)
-        log_printf(writer->options.log, LOG_LEVEL_NOTE, "--limit leaves out %zu more row%s",
-                   page->left_out, page->left_out == 1 ? "" : "s");
+    log_limit(writer, page->left_out, "row");
     notes_add_health(&lines, page->period);
     notes_add_task_overflow(&lines, page->rows);
     for (char *rest = lines.bytes, *line; (line = strsep(&rest, "\n")) && *line;)
@@ -86,7 +93,7 @@ static void write_lines(struct writer *writer, const struct page *page)
     if (!page->summary)
         log_health(writer, page);
     if (writer->options.blames) {
-        blame_write_lines(&writer->stream, page);
+        log_limit(writer, blame_write_lines(&writer->stream, page), "victim");
         return;
     }
     if (writer->options.header && page->first && !writer->options.metric_only)
