@@ -65,6 +65,19 @@ Test(table, is_a_tree_with_the_busiest_first)
                      "n/c not counted: r2 was never scheduled on a counter\n");
 }
 
+Test(table, short_names_keep_all_their_guides)
+{
+    struct rig *rig = rig_open(.session.events = TEXTS("r1"), .session.all_cgroups = true);
+
+    work(rig, "/a/b/c/d", 2);
+    work(rig, "/e", 1);
+    rig_commit(rig);
+    assert_contains(rig_print(rig, .columns = 0), "├─a             2\n"
+                                                  "│ └─b           2\n"
+                                                  "│   └─c         2\n"
+                                                  "│     └─d       2\n");
+}
+
 Test(table, the_lines_below_the_root_add_up_to_it)
 {
     struct rig *rig = rig_open(.session.events = TEXTS("r1"), .session.cpu_list = "0",

@@ -162,10 +162,11 @@ static const char *entry_detail(const struct outline_entry *entry)
     return identity->fields[identity->fields[FIELD_IMAGE] ? FIELD_IMAGE : FIELD_RUNTIME];
 }
 
-static size_t add_guides(struct buffer *out, const struct outline_entry *entry, size_t width)
+static size_t add_guides(struct buffer *out, const struct outline_entry *entry, size_t width,
+                         size_t name_width)
 {
-    const size_t room = width > NAME_WIDTH_KEPT + 2 * GUIDE_WIDTH ? width - NAME_WIDTH_KEPT
-                                                                  : (size_t)2 * GUIDE_WIDTH;
+    const size_t kept = MIN(name_width + entry->folded, (size_t)NAME_WIDTH_KEPT);
+    const size_t room = MAX(width - MIN(kept, width), (size_t)2 * GUIDE_WIDTH);
     size_t count = MIN(entry->level, GUIDE_LIMIT);
 
     if (count > room / GUIDE_WIDTH)
@@ -199,15 +200,22 @@ static size_t add_raw(struct buffer *out, const char *raw, size_t width)
 
 bool label_set(struct label *label, const struct outline_entry *entry, size_t width)
 {
+    char task_label[TASK_LABEL_SIZE];
+    const char *name = entry_name(entry, task_label);
     const char *detail = entry_detail(entry);
 
     buffer_truncate(&label->guides, 0);
     buffer_truncate(&label->name, 0);
     buffer_truncate(&label->detail, 0);
-    label->width = add_guides(&label->guides, entry, width);
-    if (label->width < width)
-        label->width += add_raw(&label->name, entry_name(entry, (char[TASK_LABEL_SIZE]){0}),
-                                width - label->width);
+
+    size_t name_width = add_raw(&label->name, name, SIZE_MAX);
+
+    label->width = add_guides(&label->guides, entry, width, name_width);
+    if (label->width + name_width > width) {
+        buffer_truncate(&label->name, 0);
+        name_width = label->width < width ? add_raw(&label->name, name, width - label->width) : 0;
+    }
+    label->width += name_width;
 
     const size_t room = width > label->width + 3 ? width - label->width - 3 : 0;
 
