@@ -121,6 +121,13 @@ static __always_inline void add_read_differences(struct this_cpu cpu, uint64_t *
     }
 }
 
+static __always_inline void add_wait_differences(const struct cpu_state *state, uint64_t *entry,
+                                                 uint64_t *last)
+{
+    for (uint64_t i = 0; config.wait_word && i < WAIT_WORDS; i++)
+        advance(entry, last, config.wait_word + i, state->waits.totals[i]);
+}
+
 /* The counts that are plain memory. */
 static __always_inline void add_loaded_differences(struct this_cpu cpu, uint64_t *entry,
                                                    uint64_t *last, uint64_t now)
@@ -133,8 +140,7 @@ static __always_inline void add_loaded_differences(struct this_cpu cpu, uint64_t
     if (config.switches_word)
         advance(entry, last, config.switches_word,
                 LOAD_FIELD(struct rq, cpu.state->run_queue, nr_switches));
-    for (uint64_t i = 0; config.wait_word && i < WAIT_WORDS; i++)
-        advance(entry, last, config.wait_word + i, cpu.state->waits.totals[i]);
+    add_wait_differences(cpu.state, entry, last);
 
     /* An absent event is the rare case: its load yields 0, and a branch would cost the rest. */
     for (uint64_t word = ENTRY_FIRST_EVENT; word < direct_end; word++)
@@ -241,8 +247,8 @@ static __always_inline uint64_t *cgroups_entry(struct this_cpu cpu, uint64_t buf
     return find_entry(buffer, full_key(state, &key));
 }
 
-/* The entry of the open slice's owner. */
-static __always_inline uint64_t *owners_entry(struct this_cpu cpu)
+/* The entry of the open slice's owner. It names no task unless the one that runs is the owner's. */
+static __always_inline uint64_t *find_owners_entry(struct this_cpu cpu, bool owner_runs)
 {
     struct cpu_state *state = cpu.state;
     const uint64_t buffer = state->buffer & 1;
@@ -251,6 +257,8 @@ static __always_inline uint64_t *owners_entry(struct this_cpu cpu)
         return state_entry(state, STATE_IDLE + buffer);
     if (config.task_word)
         make_task_key();
+    if (config.task_word && !owner_runs)
+        forget_task(&state->key);
 
     uint64_t *entry = cgroups_entry(cpu, buffer);
 
@@ -262,6 +270,11 @@ static __always_inline uint64_t *owners_entry(struct this_cpu cpu)
         return entry;
     state->statistics.overflow_slices++;
     return state_entry(state, STATE_OVERFLOW + buffer);
+}
+
+static __always_inline uint64_t *owners_entry(struct this_cpu cpu)
+{
+    return find_owners_entry(cpu, true);
 }
 
 static __always_inline const struct cgroup *v1_cgroup(const struct task_struct *task,

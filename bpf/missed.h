@@ -4,7 +4,8 @@
  * call, and some kernels run no tracing program in certain tasks. It shows when another task is
  * found on the CPU than was let onto it. The open slice then holds two cgroups' work, and nothing
  * tells how to divide it. It goes to the later cgroup, since the earlier is usually a short
- * visitor, and both entries are marked as shared.
+ * visitor, and both entries are marked as shared. Only the waits in it are surely the earlier's:
+ * the hook has counted them as its tasks arrived.
  */
 #pragma once
 
@@ -25,12 +26,18 @@ static struct last_move {
 /* Threads that move with their process are not named, so such a move outdates every record. */
 static uint64_t era;
 
-__noinline int32_t mark_owner_shared(void)
+/* Also charges the waits that have been counted so far. */
+__noinline int32_t mark_owner_shared(bool owner_runs)
 {
     const struct this_cpu cpu = find_this_cpu();
 
-    if (cpu.state)
-        owners_entry(cpu)[ENTRY_SHARED] = 1;
+    if (!cpu.state)
+        return 0;
+
+    uint64_t *entry = find_owners_entry(cpu, owner_runs);
+
+    entry[ENTRY_SHARED] = 1;
+    add_wait_differences(cpu.state, entry, state_entry(cpu.state, STATE_LAST));
     return 0;
 }
 
@@ -38,9 +45,9 @@ static __always_inline void share_slice(struct cpu_state *state, struct owner la
 {
     if (later.id == state->owner_id && !config.task_word)
         return;
-    mark_owner_shared();
+    mark_owner_shared(false);
     open_slice(state, later);
-    mark_owner_shared();
+    mark_owner_shared(true);
     state->statistics.missed_switches++;
 }
 

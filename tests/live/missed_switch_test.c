@@ -14,7 +14,8 @@
 #include "count/bpf/program.h"
 #include "support/cgroups.h"
 
-#define CHILD_WORK_NS (20 * NS_PER_MS)
+#define CHILD_WORK_NS   (20 * NS_PER_MS)
+#define EARLIER_WAIT_NS (7 * NS_PER_MS)
 
 enum {
     EARLIER,
@@ -23,12 +24,16 @@ enum {
     CGROUPS,
 };
 
+enum {
+    WAIT_NS_WORD = ENTRY_FIRST_EVENT + WAIT_WORD_NS,
+};
+
 static struct tally_program *program;
 static struct cpu_set cpus;
 static uint32_t cpu;
 static struct {
     const char *procs;
-    uint64_t id, ns;
+    uint64_t id, ns, wait_ns;
     bool shared;
 } cgroups[CGROUPS];
 
@@ -41,11 +46,12 @@ static bool join(uint32_t cgroup)
 
 static void set_up(void)
 {
-    struct program_options options = {.config = {.entry_words = ENTRY_FIRST_EVENT},
-                                      .hook = HOOK_SCHED_SWITCH,
-                                      .max_entries = 4096,
-                                      .with_probe = true,
-                                      .roots = MACHINE_ROOTS_DEFAULT};
+    struct program_options options = {
+        .config = {.wait_word = ENTRY_FIRST_EVENT, .entry_words = ENTRY_FIRST_EVENT + WAIT_WORDS},
+        .hook = HOOK_SCHED_SWITCH,
+        .max_entries = 4096,
+        .with_probe = true,
+        .roots = MACHINE_ROOTS_DEFAULT};
     struct cgroup_mount mount;
     struct error err;
     cpu_set_t only = {0};
@@ -78,6 +84,7 @@ static int note_entry(void *context, const struct task_entry_key *key, const uin
     for (uint32_t i = 0; i < CGROUPS; i++) {
         if (cgroups[i].id == key->cgroup.cgroup_id) {
             cgroups[i].ns = entry[ENTRY_NS];
+            cgroups[i].wait_ns = entry[WAIT_NS_WORD];
             cgroups[i].shared = entry[ENTRY_SHARED];
         }
     }
@@ -108,6 +115,15 @@ static bool succeeds(pid_t child)
     return waitpid(child, &status, 0) == child && status == 0;
 }
 
+/* Opens a slice, and counts a wait in it as the hook does when a task arrives. */
+static bool arrive(void)
+{
+    if (program_control(program, cpu, CONTROL_START, 0) != 0)
+        return false;
+    program_cpu_state(program, cpu)->waits.totals[WAIT_WORD_NS] += EARLIER_WAIT_NS;
+    return true;
+}
+
 static bool hand_over_unseen(bool (*reveal)(void), bool child_joins)
 {
     int ready[2], go[2];
@@ -129,9 +145,8 @@ static bool hand_over_unseen(bool (*reveal)(void), bool child_joins)
         _exit(!reveal());
     }
     close(ready[1]);
-    return read(ready[0], &byte, 1) == 1 && (child_joins || join(EARLIER)) &&
-           program_control(program, cpu, CONTROL_START, 0) == 0 && write(go[1], &byte, 1) == 1 &&
-           succeeds(child);
+    return read(ready[0], &byte, 1) == 1 && (child_joins || join(EARLIER)) && arrive() &&
+           write(go[1], &byte, 1) == 1 && succeeds(child);
 }
 
 /* After the switch, the child works and then does `reveal`, which must end with a flush. */
@@ -154,6 +169,7 @@ static void assert_the_later_has_it_and_both_are_marked(void)
 {
     cr_assert_geq(cgroups[LATER].ns, CHILD_WORK_NS);
     cr_assert_eq(cgroups[EARLIER].ns, 0);
+    cr_assert_eq(cgroups[EARLIER].wait_ns, EARLIER_WAIT_NS);
     cr_assert(cgroups[LATER].shared && cgroups[EARLIER].shared);
     cr_assert_geq(program_statistics(program, cpu).missed_switches, 1);
 }
@@ -170,6 +186,7 @@ Test(missed_switch, shows_at_a_flush)
 {
     skip_a_switch(flush, true);
     assert_the_later_has_it_and_both_are_marked();
+    cr_assert_eq(cgroups[LATER].wait_ns, 0);
     cr_assert_not(program_cpu_state(program, cpu)->shared_with_unknown[0]);
 }
 

@@ -78,3 +78,19 @@ Test(shared_slice, shows_in_json)
     cr_assert(json_has(json_row(rows, "cgroup", "/a/b", "metric", "twice"), "shared"));
     cr_assert_not(json_has(json_row(rows, "cgroup", "/c", "event", "cs"), "shared"));
 }
+
+Test(shared_slice, a_wait_without_its_task_is_no_lack_of_room)
+{
+    struct rig *rig = rig_open(.session.events = TEXTS("wait_time"), .session.per_process = true);
+
+    rig->snapshot.task_split = TASK_SPLIT_PROCESS;
+    rig_scaled(rig, "/a", 0, "wait_time", 234, 0, 0);
+    mark_last_cell(rig);
+    rig_commit(rig);
+
+    const char *table = rig_print(rig, .columns = 80);
+
+    cr_assert_eq(rig_value(rig, "/a", "wait_time").count, 234);
+    assert_contains(table, "(overflow)");
+    cr_assert_null(strstr(table, "--max-tasks"), "%s", table);
+}

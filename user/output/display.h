@@ -141,7 +141,7 @@ void notes_add_marks(struct buffer *out, const struct notes *notes);
 void notes_add_health(struct buffer *out, const struct view_period *period);
 
 /* That some tasks found no room, if so. */
-void notes_add_task_overflow(struct buffer *out, struct view_rows rows);
+void notes_add_task_overflow(struct buffer *out, const struct view *view, struct view_rows rows);
 
 /* Whether a note is not in `told` yet, whatever its numbers. It is added. */
 bool notes_is_news(struct buffer *told, const char *line);

@@ -103,10 +103,13 @@ void notes_add_plan(struct buffer *out, const struct view_shape *shape)
     }
 }
 
-void notes_add_task_overflow(struct buffer *out, struct view_rows rows)
+void notes_add_task_overflow(struct buffer *out, const struct view *view, struct view_rows rows)
 {
     for (size_t i = 0; i < rows.count; i++) {
-        if (rows.items[i]->kind == ROW_TASK && !rows.items[i]->task) {
+        const struct view_row *row = rows.items[i];
+
+        /* One that never ran has only waits from before hidden switches, and lacked no room. */
+        if (row->kind == ROW_TASK && !row->task && view_work_ns(view, row) > 0) {
             buffer_add_text(out, "(overflow) has the tasks that found no room, and may have a part "
                                  "of those that did; raise --max-tasks, or else --max-rows\n");
             return;

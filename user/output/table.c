@@ -172,7 +172,7 @@ static void write_health(const struct table *table, bool *set_apart)
         buffer_printf(&lines, "--limit leaves out %zu more row%s\n", table->page->left_out,
                       table->page->left_out == 1 ? "" : "s");
     notes_add_health(&lines, period);
-    notes_add_task_overflow(&lines, table->page->rows);
+    notes_add_task_overflow(&lines, table->page->view, table->page->rows);
     write_note_lines(table, &lines, false, set_apart);
 }
 

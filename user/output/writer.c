@@ -82,7 +82,7 @@ static void log_health(struct writer *writer, const struct page *page)
 
     log_limit(writer, page->left_out, "row");
     notes_add_health(&lines, page->period);
-    notes_add_task_overflow(&lines, page->rows);
+    notes_add_task_overflow(&lines, page->view, page->rows);
     for (char *rest = lines.bytes, *line; (line = strsep(&rest, "\n")) && *line;)
         log_printf(writer->options.log, LOG_LEVEL_WARNING, "%s", line);
     buffer_free_scratch(&lines, &writer->stream.text);

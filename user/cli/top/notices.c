@@ -21,7 +21,7 @@ static void gather(struct notices *notices, const struct view *view, struct view
 
     buffer_truncate(lines, 0);
     notes_add_health(lines, view_period(view));
-    notes_add_task_overflow(lines, rows);
+    notes_add_task_overflow(lines, view, rows);
     notices->warnings = 0;
     for (const char *at = buffer_text(lines); *at; at++)
         notices->warnings += *at == '\n';
