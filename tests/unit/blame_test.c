@@ -157,6 +157,26 @@ Test(blame, under_a_budget_the_parts_are_scaled_and_marked)
     assert_contains(rig_print(rig, .blames = true), "~24.0 ms");
 }
 
+Test(blame, a_victim_that_shared_a_slice_is_marked)
+{
+    struct rig *rig = open_rig();
+
+    add_wait(rig, "/web", "/x", 6 * MS);
+    snapshot_last_cell(&rig->snapshot)->shared = true;
+    add_wait(rig, "/x", "/web", 2 * MS);
+    rig_commit(rig);
+
+    const struct json_rows rows =
+        json_rows_parse(rig_print(rig, .format = FORMAT_JSON, .blames = true));
+    const char *table = rig_print(rig, .blames = true);
+
+    cr_assert(json_has(json_row(rows, "cgroup", "/web"), "shared"));
+    cr_assert_not(json_has(json_row(rows, "cgroup", "/x"), "shared"));
+    assert_contains(table, " ?6.00 ms ?1.00 ms  6.00 ms");
+    assert_contains(table, "  2.00 ms  1.00 ms  2.00 ms");
+    assert_contains(table, "? shared");
+}
+
 Test(blame, each_bucket_starts_where_the_last_one_ends)
 {
     for (uint32_t i = 1; i < WAIT_BUCKETS; i++) {

@@ -137,6 +137,8 @@ static void add_json_line(struct buffer *out, const struct pair *pair)
     json_put_string(&json, "status", value_status_name(pair->wait->status));
     if (pair->wait->incomplete)
         json_put_bool(&json, "incomplete", true);
+    if (pair->wait->shared)
+        json_put_bool(&json, "shared", true);
     if (pair->wait->reason != REASON_NONE)
         json_put_string(&json, "reason", value_reason_name(pair->wait->reason));
     json_close(&json);

@@ -8,6 +8,7 @@
 enum {
     CELL_WIDTH = 9,
     CELL_COUNT = 6,
+    TOTAL_CELLS = 2, /* waited and ran */
     GUIDE_WIDTH = 3,
     LEAST_NAME_WIDTH = 22,
     BAR_WIDTH = 20,
@@ -88,18 +89,20 @@ static void add_cell(const char *text, struct buffer *out)
     buffer_printf(out, " %*s", CELL_WIDTH - 1, text);
 }
 
-/* With the marks of the victim's wait_time, which all its numbers share. */
-static struct cell_text brief(const struct blame_sheet *sheet, double number, bool whole)
+/* With the marks of the victim's wait_time. Only a total that slices are charged to is shared. */
+static struct cell_text brief(const struct blame_sheet *sheet, double number, bool whole,
+                              bool is_total)
 {
     const struct view_column column = {.unit = "", .scale = whole ? 1 : 0.5};
     struct view_value value = sheet->blame.wait;
 
     value.number = number;
-    value.shared = false;
+    value.shared &= is_total;
     return cell_brief(&column, &value);
 }
 
-static void add_time_cell(const struct blame_sheet *sheet, uint64_t ns, struct buffer *out)
+static void add_time_cell(const struct blame_sheet *sheet, uint64_t ns, bool is_total,
+                          struct buffer *out)
 {
     static const char *const units[] = {"ns", "us", "ms", "s"};
     double number = (double)ns;
@@ -108,8 +111,11 @@ static void add_time_cell(const struct blame_sheet *sheet, uint64_t ns, struct b
 
     for (; number >= 999.5 && unit + 1 < LENGTH_OF(units); unit++)
         number /= 1000;
-    snprintf(text, sizeof(text), "%s %s", brief(sheet, number, unit == 0).text, units[unit]);
-    add_cell(ns ? text : "0", out);
+
+    const struct cell_text cell = brief(sheet, number, unit == 0, is_total);
+
+    snprintf(text, sizeof(text), "%s %s", cell.text, units[unit]);
+    add_cell(ns ? text : cell.text, out);
 }
 
 /* A narrow terminal loses the last cells. */
@@ -150,11 +156,11 @@ static void add_victim_cells(const struct blame_sheet *sheet, const struct view_
     };
 
     /* Without a histogram, only the totals are known. */
-    for (size_t i = 0; i < cell_count(sheet) && (i < 2 || waits > 0); i++) {
+    for (size_t i = 0; i < cell_count(sheet) && (i < TOTAL_CELLS || waits > 0); i++) {
         if (i < LENGTH_OF(times))
-            add_time_cell(sheet, times[i], out);
+            add_time_cell(sheet, times[i], i < TOTAL_CELLS, out);
         else
-            add_cell(brief(sheet, (double)waits, true).text, out);
+            add_cell(brief(sheet, (double)waits, true, false).text, out);
     }
 }
 
@@ -184,7 +190,7 @@ static void add_cause(const struct blame_sheet *sheet, const struct culprit *cul
 
     buffer_add_text(out, last ? "└─ " : "├─ ");
     add_name_cell(sheet, name_of(culprit->row, culprit->name), GUIDE_WIDTH, out);
-    add_time_cell(sheet, culprit->ns, out);
+    add_time_cell(sheet, culprit->ns, false, out);
     buffer_printf(out, " %*.1f%%", CELL_WIDTH - 2, 100 * share);
     add_bar(sheet, culprit, share, out);
     buffer_add_char(out, '\n');
@@ -195,18 +201,16 @@ void blame_sheet_add_victim(struct blame_sheet *sheet, const struct view_row *vi
 {
     const size_t lines = read_causes(sheet, victim);
     const size_t count = sheet->blame.culprits.count;
-    struct view_value marks = sheet->blame.wait;
     char name[32];
     struct culprit rest = {CAUSE_UNKNOWN, name, .ns = sheet->blame.wait.count};
 
-    marks.shared = false;
-    notes_take(&sheet->notes, &(struct view_column){.name = "wait_time"}, &marks);
+    notes_take(&sheet->notes, &(struct view_column){.name = "wait_time"}, &sheet->blame.wait);
     set_style(sheet, "1", out);
     add_name_cell(sheet, name_of(victim, victim->name), 0, out);
-    if (value_has_number(&marks))
+    if (value_has_number(&sheet->blame.wait))
         add_victim_cells(sheet, victim, out);
     else
-        add_cell(brief(sheet, 0, true).text, out);
+        add_cell(brief(sheet, 0, true, true).text, out);
     set_style(sheet, "0", out);
     buffer_add_char(out, '\n');
     for (size_t i = 0; i < lines; i++) {
