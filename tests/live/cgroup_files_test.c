@@ -1,8 +1,12 @@
-/* Events from cgroups' own files that need no controller. The guests test the others. */
+/* Events from cgroups' own files. The guests test those that need cgroup2's controllers. */
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <unistd.h>
 
 #include "support/cgroups.h"
+#include "support/contention.h"
 #include "support/scratch.h"
 #include "support/stat_run.h"
 
@@ -93,4 +97,76 @@ Test(cgroup_files, they_are_not_counted_for_some_of_the_cpus)
 
     cr_assert_str_eq(json_text(row, "status"), "not-counted");
     assert_contains(stat->err, "does not keep them by CPU");
+}
+
+/* Returns how long it was throttled. Without the quota, that total stands still. */
+static double throttle(const char *namesake)
+{
+    const double before = throttled_ns(namesake);
+
+    set_cpu_quota(namesake, 1);
+
+    struct process *hog = start_workload("join", namesake, "repeat", "0", "spin-user", "100");
+
+    cr_assert(eventually(60, throttled_ns(namesake) > before));
+    set_cpu_quota(namesake, 0);
+    process_stop(hog, SIGKILL);
+    return throttled_ns(namesake) - before;
+}
+
+/* Makes the test's cgroup, and returns once its namesake's file has been read. */
+static void make_and_await_read(const char *name, const char *namesake)
+{
+    struct pollfd watch = {.fd = inotify_init1(IN_CLOEXEC), .events = POLLIN};
+
+    cr_assert_geq(inotify_add_watch(watch.fd, textf("%s/cpu.stat", namesake), IN_CLOSE_NOWRITE), 0);
+    test_cgroup_make(name);
+    cr_assert_eq(poll(&watch, 1, 20000), 1, "%s was not read", namesake);
+    close(watch.fd);
+}
+
+static struct stat_run *count_throttling(void)
+{
+    return stat_begin("-G", test_cgroup_pattern(), "-e", "throttled_time,cs", "--source", "bpf");
+}
+
+static struct json_object *throttling_of(struct json_rows rows, const char *name)
+{
+    return json_row(rows, "event", "throttled_time", "cgroup", test_cgroup_path(name));
+}
+
+Test(cgroup_files, a_new_cgroup_has_what_its_namesake_counts_from_then_on)
+{
+    const char *fresh = make_cpu_namesake("fresh"), *old = make_cpu_namesake("old");
+
+    throttle(old);
+
+    struct stat_run *run = count_throttling();
+
+    make_and_await_read("fresh", fresh);
+    make_and_await_read("old", old);
+
+    const double fresh_ns = throttle(fresh), old_ns = throttle(old);
+    const struct json_rows rows = stat_end(run);
+
+    cr_assert_eq(json_number(throttling_of(rows, "fresh"), "value"), fresh_ns);
+    cr_assert_not(json_has(throttling_of(rows, "fresh"), "incomplete"));
+    cr_assert_eq(json_number(throttling_of(rows, "old"), "value"), old_ns);
+    cr_assert(json_has(throttling_of(rows, "old"), "incomplete"));
+}
+
+Test(cgroup_files, a_namesake_that_comes_later_counts_from_zero)
+{
+    const char *marker = make_cpu_namesake("marker");
+    struct stat_run *run = count_throttling();
+
+    /* Births are heard of in their order. */
+    test_cgroup_make("first");
+    make_and_await_read("marker", marker);
+
+    const double ns = throttle(make_cpu_namesake("first"));
+    struct json_object *row = throttling_of(stat_end(run), "first");
+
+    cr_assert_eq(json_number(row, "value"), ns);
+    cr_assert_not(json_has(row, "incomplete"));
 }

@@ -1,5 +1,6 @@
 #include "support/contention.h"
 
+#include <libgen.h>
 #include <limits.h>
 #include <mntent.h>
 #include <sched.h>
@@ -117,6 +118,28 @@ const char *make_cpu_cgroup(const char *name)
     require(mkdir(directory, 0755) == 0, "cannot make %s", directory);
     undo_at_end(remove_v1_cgroup, directory);
     set_file(directory, "cpu.shares", "100000");
+    return directory;
+}
+
+/* The parent goes with the last of its children. */
+static void remove_namesake(const char *directory)
+{
+    char parent[PATH_MAX];
+
+    remove_v1_cgroup(directory);
+    snprintf(parent, sizeof(parent), "%s", directory);
+    rmdir(dirname(parent));
+}
+
+const char *make_cpu_namesake(const char *name)
+{
+    if (!v1_cpu_mount() || !test_cgroup_is_v2())
+        cr_skip_test("the cpu controller has no hierarchy beside cgroup2");
+
+    const char *directory = textf("%s%s", v1_cpu_mount(), test_cgroup_path(name));
+
+    undo_at_end(remove_namesake, directory);
+    assert_status(run_program("mkdir", "-p", directory), 0);
     return directory;
 }
 

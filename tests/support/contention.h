@@ -29,6 +29,9 @@ void pin_process(const struct process *process, uint32_t cpu);
  */
 const char *make_cpu_cgroup(const char *name);
 
+/* The cgroup at the path of the test's `name`, in the cpu controller's own hierarchy, or a skip. */
+const char *make_cpu_namesake(const char *name);
+
 /* So many ms in each 100; 0 for no limit. */
 void set_cpu_quota(const char *directory, uint32_t quota_ms);
 

@@ -31,7 +31,8 @@ struct file_counter {
 enum file_state {
     FILE_UNREAD,
     FILE_READ,
-    FILE_MISSING, /* the cgroup lacks the controller */
+    FILE_READ_LATE, /* a baseline from after the span began, so a part may be missing */
+    FILE_MISSING,   /* the cgroup lacks the controller */
 };
 
 struct file_value {
@@ -42,6 +43,7 @@ struct file_value {
 struct followed_cgroup {
     const struct cgroup *cgroup;
     bool ran;
+    bool is_provisional;      /* it is followed since its birth, and has not been collected yet */
     uint64_t ran_ns;          /* the end of the latest span in which it may have run */
     int times_fd;             /* the file with its CPU time, while it goes on running; else -1 */
     struct file_value last[]; /* for each file_counter */
@@ -55,6 +57,8 @@ struct cgroup_files_source {
     struct file_value *now;              /* of the cgroup at hand */
     struct buffer text;
     size_t spare_descriptors; /* for `times_fd`s */
+    bool has_namesake_totals; /* some total is read from another hierarchy */
+    size_t changes_served;    /* of the tree's, since follow_tree() */
 };
 
 static bool is_machine(const struct source_context *context, const struct cgroup *cgroup)
@@ -66,43 +70,6 @@ static void close_times(struct cgroup_files_source *files, struct followed_cgrou
 {
     files->spare_descriptors += followed->times_fd >= 0;
     file_close(&followed->times_fd);
-}
-
-static int follow_tree(struct source *source, struct error *err)
-{
-    struct cgroup_files_source *files = (struct cgroup_files_source *)source;
-    const struct source_context *context = source->context;
-
-    ARRAY_FOR_EACH(change, &context->watch->tree.changes) {
-        const struct cgroup *cgroup = *change;
-        struct followed_cgroup *followed = hash_map_get(&files->followed, cgroup->id);
-
-        if (followed && cgroup->died_ns)
-            close_times(files, followed);
-        if (cgroup->retired) {
-            hash_map_remove(&files->followed, cgroup->id);
-            free(followed);
-            continue;
-        }
-        if (followed || !(is_machine(context, cgroup) || source_wants_cgroup(context, cgroup)))
-            continue;
-        followed = calloc(1, sizeof(*followed) + files->counters.count * sizeof(*followed->last));
-        if (!followed || !hash_map_put(&files->followed, cgroup->id, followed)) {
-            free(followed);
-            return error_no_memory(err);
-        }
-        followed->cgroup = cgroup;
-        followed->times_fd = -1;
-
-        /* A new cgroup's files start from 0, but its namesake in another hierarchy may be old. */
-        const bool is_new = files->started_ns && cgroup->born_ns >= files->started_ns &&
-                            cgroup->born_ns >= context->snapshot->start_ns;
-
-        for (size_t i = 0; is_new && i < files->counters.count; i++)
-            followed->last[i].state =
-                files->counters.items[i].other_root < 0 ? FILE_READ : FILE_UNREAD;
-    }
-    return 0;
 }
 
 /* Whether the error says that there is no such file, or that the kernel has it switched off. */
@@ -181,6 +148,82 @@ static void read_cgroup(struct cgroup_files_source *files, struct followed_cgrou
             now->state = FILE_MISSING;
     }
     file_close(&folder);
+}
+
+/*
+ * A new cgroup's files start from 0, but its namesake in another hierarchy may be old. So that is
+ * read now, and a count that it has already is not known to be from after the birth.
+ */
+static void take_first_baseline(struct cgroup_files_source *files, struct followed_cgroup *followed)
+{
+    if (files->has_namesake_totals)
+        read_cgroup(files, followed, true, false);
+    for (size_t i = 0; i < files->counters.count; i++) {
+        struct file_value *last = &followed->last[i];
+
+        if (files->counters.items[i].other_root < 0)
+            last->state = FILE_READ;
+        else if (files->has_namesake_totals)
+            *last = files->now[i];
+        if (last->state == FILE_READ && last->number > 0)
+            last->state = FILE_READ_LATE;
+    }
+}
+
+/* False when out of memory. */
+static bool follow_cgroup(struct cgroup_files_source *files, const struct cgroup *cgroup,
+                          bool provisional)
+{
+    const struct source_context *context = files->source.context;
+    struct followed_cgroup *followed = hash_map_get(&files->followed, cgroup->id);
+
+    if (followed && cgroup->died_ns)
+        close_times(files, followed);
+    /* One that came and went between two reads was not measured; no read of it has failed. */
+    if (cgroup->retired || (followed && followed->is_provisional && cgroup->died_ns)) {
+        hash_map_remove(&files->followed, cgroup->id);
+        free(followed);
+        return true;
+    }
+    if (followed || !(is_machine(context, cgroup) || source_wants_cgroup(context, cgroup)))
+        return true;
+    followed = calloc(1, sizeof(*followed) + files->counters.count * sizeof(*followed->last));
+    if (!followed || !hash_map_put(&files->followed, cgroup->id, followed)) {
+        free(followed);
+        return false;
+    }
+    followed->cgroup = cgroup;
+    followed->times_fd = -1;
+    followed->is_provisional = provisional;
+    if (files->started_ns && cgroup->born_ns >= files->started_ns &&
+        cgroup->born_ns >= context->snapshot->start_ns)
+        take_first_baseline(files, followed);
+    return true;
+}
+
+static int follow_tree(struct source *source, struct error *err)
+{
+    struct cgroup_files_source *files = (struct cgroup_files_source *)source;
+
+    files->changes_served = 0;
+    ARRAY_FOR_EACH(change, &source->context->watch->tree.changes) {
+        if (!follow_cgroup(files, *change, false))
+            return error_no_memory(err);
+    }
+    return 0;
+}
+
+/* A namesake's baseline cannot wait for the end of the span. */
+static int service(struct source *source, struct error *err)
+{
+    struct cgroup_files_source *files = (struct cgroup_files_source *)source;
+    const struct cgroup_tree *tree = &source->context->watch->tree;
+
+    while (files->has_namesake_totals && files->changes_served < tree->changes.count) {
+        if (!follow_cgroup(files, tree->changes.items[files->changes_served++], true))
+            return error_no_memory(err);
+    }
+    return 0;
 }
 
 static struct last_reading last_reading_of(const struct cgroup_files_source *files,
@@ -271,10 +314,33 @@ static struct reading advance(const struct file_counter *counter, struct file_va
         return READING_OF_MISSING_FILE;
     if (now.state == FILE_READ && counter->is_gauge)
         return (struct reading){now.number, ns, ns, READING_OK};
+
+    /* A controller that was missing starts from 0. */
+    const bool has_baseline = before.state == FILE_MISSING ? counter->field->controller != NULL
+                                                           : before.state != FILE_UNREAD;
+
     /* A total falls when a device goes away, or a controller is switched off and on again. */
-    if (now.state != FILE_READ || before.state != FILE_READ || now.number < before.number)
+    if (now.state != FILE_READ || !has_baseline || now.number < before.number)
         return (struct reading){.state = READING_FAILED};
     return (struct reading){now.number - before.number, ns, ns, READING_OK};
+}
+
+/* A failed reading beside the real one makes that incomplete. */
+static int mark_late_baselines(const struct cgroup_files_source *files,
+                               const struct followed_cgroup *followed, struct error *err)
+{
+    for (size_t i = 0; i < files->counters.count; i++) {
+        if (followed->last[i].state != FILE_READ_LATE || files->counters.items[i].is_gauge)
+            continue;
+
+        struct reading *readings =
+            snapshot_add_cell(files->source.context->snapshot, followed->cgroup->id, CPU_ANY);
+
+        if (!readings)
+            return error_no_memory(err);
+        readings[files->counters.items[i].index].state = READING_FAILED;
+    }
+    return 0;
 }
 
 static int collect_cgroup(struct cgroup_files_source *files, struct followed_cgroup *followed,
@@ -289,12 +355,14 @@ static int collect_cgroup(struct cgroup_files_source *files, struct followed_cgr
     const bool unread = idle && patience_ns && followed->ran_ns + patience_ns < now_ns;
     struct reading *readings = NULL;
 
+    if (!unread && mark_late_baselines(files, followed, err) < 0)
+        return -ENOMEM;
     if (idle)
         close_times(files, followed);
     else
         followed->ran_ns = now_ns;
     read_cgroup(files, followed, idle, unread);
-    followed->ran = false;
+    followed->ran = followed->is_provisional = false;
     for (size_t i = 0; i < files->counters.count; i++) {
         const struct file_counter *counter = &files->counters.items[i];
         struct file_value *last = &followed->last[i];
@@ -443,6 +511,7 @@ static int add_counters(struct cgroup_files_source *files, struct error *err)
             file_close(&counter.other_root);
             return error_no_memory(err);
         }
+        files->has_namesake_totals |= counter.other_root >= 0 && !counter.is_gauge;
         if (!found && !by_cpu && !counter.is_cpu_time) {
             snprintf(setup->unsupported, sizeof(setup->unsupported),
                      "no mounted cgroup hierarchy keeps %s", stat_field_find(tool, false)->file);
@@ -468,6 +537,7 @@ int cgroup_files_open(struct source **out, struct source_context *context, struc
         .collect = collect,
         .stop = stop,
         .follow_tree = follow_tree,
+        .service = service,
         .list_readings = list_readings,
         .close = close_source,
     };
