@@ -206,6 +206,25 @@ Test(blame, percentiles_are_events_that_roll_up)
     cr_assert_eq(rig_value(rig, "/a", "wait_p50").count, 777);
 }
 
+Test(blame, a_percentile_of_several_runs_has_no_deviation)
+{
+    struct rig *rig = rig_open(.session.events = TEXTS("wait_time,wait_max"));
+    struct error err;
+
+    for (uint64_t ns = 100; ns <= 300; ns += 200) {
+        add_wait(rig, "/a", NULL, ns);
+        rig_commit(rig);
+        cr_assert_eq(view_end_run(rig->view, &err), 0);
+    }
+
+    const char *csv = rig_print(rig, .format = FORMAT_CSV, .separator = ",");
+
+    assert_contains(csv, "200,ns,wait_time,/a,50.00%,");
+    assert_contains(csv, "300,ns,wait_max,/a,,2000000000,");
+    assert_contains(rig_print(rig, .format = FORMAT_JSON),
+                    "\"wait_max\", \"cgroup\" : \"/a\", \"variance\" : null");
+}
+
 Test(blame, percentiles_are_not_known_by_cpu)
 {
     struct rig *rig =

@@ -155,8 +155,10 @@ static char *put_event(char *at, const struct line_parts *parts, const char *sep
     at = value_has_number(value) ? put_count(at, parts->column, value)
                                  : put_word(at, value_placeholder(value), separator);
     at = put_buffer(put_buffer(put_separator(at, separator), parts->name), parts->row);
+    if (parts->page->period->runs > 1 && parts->column->additive)
+        at = stpcpy(number_put_fixed(at, value->deviation, 2), "%");
     if (parts->page->period->runs > 1)
-        at = put_separator(stpcpy(number_put_fixed(at, value->deviation, 2), "%"), separator);
+        at = put_separator(at, separator);
     at = put_separator(number_put_unsigned(at, value->running), separator);
     at = put_separator(number_put_percent(at, value->running, value->enabled), separator);
     return put_mark(put_separator(at, separator), value, separator);

@@ -171,8 +171,10 @@ static void put_event(struct json_writer *json, const struct line_parts *parts)
     json_put_string(json, "counter-value", text);
     put_members(json, parts->name);
     put_members(json, parts->row);
-    if (parts->page->period->runs > 1)
+    if (parts->page->period->runs > 1 && parts->column->additive)
         put_number(json, "variance", text, number_put_fixed(text, value->deviation, 2));
+    else if (parts->page->period->runs > 1)
+        json_put_null(json, "variance");
     json_put_unsigned(json, "event-runtime", value->running);
     put_number(json, "pcnt-running", text,
                number_put_percent(text, value->running, value->enabled));
