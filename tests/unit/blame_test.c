@@ -225,6 +225,24 @@ Test(blame, a_percentile_of_several_runs_has_no_deviation)
                     "\"wait_max\", \"cgroup\" : \"/a\", \"variance\" : null");
 }
 
+Test(blame, percentiles_need_waits_and_their_lengths)
+{
+    struct rig *rig = rig_open(.session = {.events = TEXTS("wait_time,wait_p50"),
+                                           .formulas = TEXTS("twice=2 * wait_p50"),
+                                           .all_cgroups = true});
+
+    rig_cgroup(rig, "/calm");
+    rig_count(rig, "/untraced", 0, "wait_time", MS);
+    rig_commit(rig);
+    cr_assert_eq(rig_value(rig, "/calm", "wait_p50").reason, REASON_UNDEFINED);
+    cr_assert_eq(rig_value(rig, "/calm", "twice").reason, REASON_UNDEFINED);
+    cr_assert_eq(rig_value(rig, "/calm", "twice").status, VALUE_OK);
+    cr_assert_eq(rig_value(rig, "/untraced", "wait_p50").reason, REASON_NOT_MEASURED);
+    assert_contains(rig_print(rig, .format = FORMAT_CSV, .separator = ","),
+                    "\n,ns,wait_p50,/calm,");
+    assert_contains(rig_print(rig, .columns = 80), "without waits there is no percentile");
+}
+
 Test(blame, percentiles_are_not_known_by_cpu)
 {
     struct rig *rig =

@@ -152,8 +152,10 @@ static char *put_event(char *at, const struct line_parts *parts, const char *sep
 {
     const struct view_value *value = parts->value;
 
-    at = value_has_number(value) ? put_count(at, parts->column, value)
-                                 : put_word(at, value_placeholder(value), separator);
+    if (value_has_number(value))
+        at = put_count(at, parts->column, value);
+    else if (value->reason != REASON_UNDEFINED)
+        at = put_word(at, value_placeholder(value), separator);
     at = put_buffer(put_buffer(put_separator(at, separator), parts->name), parts->row);
     if (parts->page->period->runs > 1 && parts->column->additive)
         at = stpcpy(number_put_fixed(at, value->deviation, 2), "%");

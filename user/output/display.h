@@ -127,6 +127,7 @@ bool rows_have_root(struct view_rows rows);
 /* What the values that were shown need to have explained. A zeroed one has nothing. */
 struct notes {
     bool scaled, rough, incomplete, shared, bad, out_of_range, user_only;
+    bool no_waits;        /* a percentile is undefined */
     double least_running; /* the smallest share of its time that a scaled value was counted for */
     /* For each reason, the first name that it held for, and whether there were others. */
     const char *lacking[REASON_UNDEFINED + 1];

@@ -163,7 +163,7 @@ static void put_event(struct json_writer *json, const struct line_parts *parts)
     char text[NUMBER_TEXT_LIMIT + 1];
 
     if (!value_has_number(value))
-        stpcpy(text, value_placeholder(value));
+        stpcpy(text, value->reason == REASON_UNDEFINED ? "nan" : value_placeholder(value));
     else if (is_whole(parts))
         stpcpy(number_put_unsigned(text, value->count), ".000000");
     else

@@ -44,7 +44,9 @@ static void set_remark(struct list *list, const struct view_column *column,
     struct buffer *remark = &list->remark;
 
     buffer_truncate(remark, 0);
-    if (value->culprit)
+    if (value->reason == REASON_UNDEFINED && (!column->metric || value->culprit))
+        buffer_add_text(remark, "there were no waits");
+    else if (value->culprit)
         notes_add_reason(remark, value->culprit, value->reason);
     else if (value->reason > REASON_UNSUPPORTED)
         buffer_add_text(remark, value_reason_text(value->reason));

@@ -13,6 +13,10 @@ void notes_take(struct notes *notes, const struct view_column *column,
         const char *name = value->culprit ? value->culprit : column->name;
         const char **first = &notes->lacking[value->reason];
 
+        if (value->reason == REASON_UNDEFINED && (!column->metric || value->culprit)) {
+            notes->no_waits = true;
+            return;
+        }
         if (!*first)
             *first = name;
         notes->several[value->reason] |= strcmp(*first, name) != 0;
@@ -68,6 +72,8 @@ void notes_add_marks(struct buffer *out, const struct notes *notes)
     }
     if (notes->lacking[REASON_UNDEFINED])
         buffer_add_text(out, "- no value: the formula divides by zero\n");
+    if (notes->no_waits)
+        buffer_add_text(out, "- no value: without waits there is no percentile\n");
 }
 
 static const char *plural(uint64_t count)

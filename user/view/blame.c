@@ -85,6 +85,14 @@ void blame_measure_quantile(const struct evaluator *evaluator, const struct view
         value->reason = REASON_OUTSIDE_WINDOWS;
         return;
     }
+    if (count == 0 && (sums->ns > 0 || sums->waits > 0)) {
+        value->status = VALUE_NOT_COUNTED;
+        value->reason = REASON_NOT_MEASURED;
+        return;
+    }
+    /* Where nothing waited, the longest wait is 0, but no length has a share of the waits. */
+    if (count == 0 && share < 1)
+        value->reason = REASON_UNDEFINED;
     value->status = period->covered_ns < period->active_ns ? VALUE_SCALED : VALUE_OK;
     value->count = value->raw = wait_sums_quantile(sums, share);
     value->incomplete =

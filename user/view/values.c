@@ -375,6 +375,8 @@ static struct view_value read_metric(const struct evaluator *evaluator,
         const struct view_value *input = &evaluator->measures[result.counter];
 
         value = no_value(input->reason ? input->reason : REASON_READ_FAILED);
+        if (input->reason == REASON_UNDEFINED)
+            value.status = input->status;
         value.culprit = plan->counters[result.counter].name;
         value.enabled = input->enabled;
         value.running = input->running;

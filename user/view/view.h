@@ -132,7 +132,8 @@ enum value_reason {
     REASON_NO_FILE,
     REASON_OVERLAPS,
     REASON_NOT_BY_TASK,
-    REASON_UNDEFINED, /* a formula divided by zero; the status is that of its inputs */
+    REASON_UNDEFINED, /* a division by zero, or a percentile of nothing; the status is the inputs'
+                       */
 };
 
 struct view_value {

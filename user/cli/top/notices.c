@@ -28,6 +28,7 @@ static void gather(struct notices *notices, const struct view *view, struct view
     if (notices->message[0])
         buffer_printf(lines, "%s\n", notices->message);
     notes->lacking[REASON_UNDEFINED] = NULL;
+    notes->no_waits = false;
     notes_add_marks(lines, notes);
     notes_add_plan(lines, view_shape(view));
 }
