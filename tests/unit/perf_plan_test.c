@@ -120,6 +120,19 @@ Test(perf_plan, no_scale_shows_what_was_read)
                     "100,,cycles,/a,1000,25.00,");
 }
 
+Test(perf_plan, no_scale_has_no_count_for_a_counter_that_did_not_run)
+{
+    struct rig *rig = rig_open(.session = {.events = TEXTS("cycles"), .no_scale = true});
+
+    rig_scaled(rig, "/a", 0, "cycles", 100, 4000, 1000);
+    rig_commit(rig);
+    view_reset(rig->view);
+    rig_scaled(rig, "/a", 0, "cycles", 0, 4000, 0);
+    rig_commit(rig);
+    assert_contains(rig_print(rig, .format = FORMAT_CSV, .separator = ","),
+                    "<not counted>,,cycles,/a,0,0.00,");
+}
+
 Test(perf_plan, rows_follow_the_caches)
 {
     for (uint32_t cpu = 0; cpu < 4; cpu++) {

@@ -202,7 +202,11 @@ static void measure(const struct evaluator *evaluator, const struct view_query *
     value->incomplete |= total->lacking && value_has_number(value);
     value->user_only = total->user_only;
     if (evaluator->unscaled && value->status == VALUE_SCALED) {
-        value->status = VALUE_OK;
+        /* An estimate may rest on earlier counts alone, but then nothing was read. */
+        const bool ran = value->running > 0 || value->raw > 0;
+
+        value->status = ran ? VALUE_OK : VALUE_NOT_COUNTED;
+        value->reason = ran ? value->reason : REASON_NEVER_SCHEDULED;
         value->count = value->raw;
     }
 }
