@@ -84,6 +84,24 @@ Test(top, names_who_kept_the_selected_row_waiting)
     await(shows_in_order("who waited, for whom", "zealous") && shows("█"));
 }
 
+Test(top, says_that_blame_is_not_by_command_name)
+{
+    start_work();
+    start_top("", "--by comm");
+    await(shows("workload"));
+    press("b");
+    await(shows("Blame goes by cgroup"));
+}
+
+Test(top, says_why_it_cannot_blame_without_bpf)
+{
+    start_work();
+    start_top("", "--source read");
+    await(shows("zealous"));
+    press("b");
+    await(shows("wait_time is not supported: it needs BPF") && shows("zealous"));
+}
+
 Test(top, sorts_folds_filters_and_splits_by_cpu)
 {
     start_work();

@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/run/run.h"
 #include "cli/top/replay.h"
+#include "view/blame.h"
 
 #define FIRST_INTERVAL_NS (250 * NS_PER_MS) /* so that there is soon something to see */
 
@@ -122,6 +123,35 @@ static int follow_task_list(struct top *top, struct error *err)
     return restored;
 }
 
+/* Why wait_time has no value, or NULL. */
+static const char *why_no_waits(const struct top *top)
+{
+    const struct view *view = top->ui.views.whole;
+    const struct plan *plan = top->feed.session.plan;
+
+    if (!view || !view_has_waits(view) ||
+        view_wait_time(view, view_fixed_row(view, ROW_HOST)).reason != REASON_UNSUPPORTED)
+        return NULL;
+    for (uint32_t i = 0; top->feed.collector && i < plan->counter_count; i++) {
+        if (counter_key_is_tool(&plan->counters[i].key, TOOL_WAIT_TIME))
+            return collector_unsupported_reason(top->feed.collector, i);
+    }
+    return "it could not be counted where these counts come from";
+}
+
+/* Like the list of processes, the page closes again and a notice says why. */
+static void follow_blame_page(struct top *top)
+{
+    const char *reason = top->ui.page == &blame_page ? why_no_waits(top) : NULL;
+    char text[sizeof(top->ui.notices.message)];
+
+    if (!reason)
+        return;
+    snprintf(text, sizeof(text), "wait_time is not supported: %s", reason);
+    notices_post(&top->ui.notices, text);
+    top->ui.page = NULL;
+}
+
 static int work(void *context, struct run_wait *wait, struct error *err)
 {
     struct top *top = context;
@@ -137,6 +167,7 @@ static int work(void *context, struct run_wait *wait, struct error *err)
         result = go_on_replaying(top, err);
     else if (result == 0 && clock_now_ns() >= top->deadline_ns)
         result = end_interval(top, err);
+    follow_blame_page(top);
     *wait = (struct run_wait){.fd = STDIN_FILENO, .deadline_ns = top->deadline_ns};
     return result != 0 ? result : ui_draw(&top->terminal, &top->ui, err);
 }

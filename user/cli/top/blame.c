@@ -13,6 +13,10 @@ static void write_page(const struct canvas *canvas, const struct view_row *row, 
     struct blame_sheet sheet = {canvas->ui->views.whole, canvas->width,
                                 .cause_limit = CAUSES_SHOWN};
 
+    if (view_shape(sheet.view)->tasks.by_comm) {
+        buffer_add_text(out, "Blame goes by cgroup, not by command name: leave out --by comm.\n");
+        return;
+    }
     if (!view_has_waits(sheet.view)) {
         buffer_add_text(out, "This needs the event wait_time: add it to -e.\n");
         return;
