@@ -300,6 +300,10 @@ Test(top, runs_on_the_counters_of_serve)
 
     start_top("", textf("--source daemon --socket %s", socket));
     await(shows("zealous"));
+    press("?");
+    await(shows("try --source bpf"));
+    press("x");
+    await(shows("zealous"));
     press("Enter");
     await(shows("needs counters of its own") && shows("zealous"));
     serve_end(served);

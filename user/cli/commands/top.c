@@ -12,8 +12,9 @@
 #define FIRST_INTERVAL_NS (250 * NS_PER_MS) /* so that there is soon something to see */
 
 /* They follow the default metrics as far as there is room, so the most telling come first. */
+#define FIRST_MORE_COLUMN "throttled"
 #define MORE_COLUMNS                                                                               \
-    "throttled,mem_used,cpu_pressure,tasks,disk_read,disk_write,mem_pressure,io_pressure"
+    FIRST_MORE_COLUMN ",mem_used,cpu_pressure,tasks,disk_read,disk_write,mem_pressure,io_pressure"
 
 struct top_options {
     uint64_t interval_ns;
@@ -206,6 +207,20 @@ static int show(struct top *top, struct invocation *invocation, struct error *er
     return console_close(&top->console, result, err);
 }
 
+/* The feed does without the further columns if that lets it use the counters of serve. */
+static void tell_of_missing_columns(struct top *top)
+{
+    const struct session_options *options = &top->feed.session.options;
+    struct error unused;
+
+    if (top->feed.daemon &&
+        options->events.count + options->metrics.count + options->formulas.count == 0 &&
+        sort_column_find(view_shape(top->filling.whole), FIRST_MORE_COLUMN, &(uint32_t){0},
+                         &unused) < 0)
+        notices_post(&top->ui.notices,
+                     "serve does not count throttling, memory, pressure or I/O; try --source bpf");
+}
+
 static int prepare(struct top *top, const struct invocation *invocation, struct error *err)
 {
     struct session_options options = invocation->settings.session;
@@ -232,6 +247,8 @@ static int prepare(struct top *top, const struct invocation *invocation, struct 
 
     if (result == 0)
         result = begin_interval(top, err);
+    if (result == 0)
+        tell_of_missing_columns(top);
     if (result == 0 && top->options->sort)
         result = sort_column_find(view_shape(top->filling.whole), top->options->sort, &top->ui.sort,
                                   err);
