@@ -243,6 +243,17 @@ Test(blame, percentiles_need_waits_and_their_lengths)
     assert_contains(rig_print(rig, .columns = 80), "without waits there is no percentile");
 }
 
+Test(blame, a_percentile_alone_gives_a_cgroup_its_row)
+{
+    struct rig *rig = rig_open(.session.events = TEXTS("wait_max"));
+
+    rig_cgroup(rig, "/calm");
+    cr_assert(array_push(&rig->snapshot.waits.buckets,
+                         (struct wait_bucket){rig_cgroup(rig, "/a")->id, 1, MS}));
+    rig_commit(rig);
+    cr_assert_str_eq(rig_row_names(rig), "/ /a ");
+}
+
 Test(blame, percentiles_are_not_known_by_cpu)
 {
     struct rig *rig =

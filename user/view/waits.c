@@ -166,6 +166,8 @@ static bool add_bucket(struct rollup *rollup, const struct wait_bucket *bucket)
     {
         if (!get_waits(node))
             return false;
+        /* A wait ends when its task runs, and the percentiles may be all that is counted. */
+        node->row.active |= rollup->table->has_quantiles;
         FOR_EACH_SUMS(sums, node->waits)
         {
             (*sums)->histogram[index] += stretch(rollup, bucket->count, round);
