@@ -166,3 +166,24 @@ Test(waiting_series, blame_reads_the_daemons_socket_and_its_history)
     serve_end(served);
     cr_assert_gt(blamed_on_hog(assert_status(run_cgtally("blame", "-j", "-i", STATE), 0)), 0);
 }
+
+static double victims_p99(struct process *run)
+{
+    return json_count(json_rows_parse(assert_status(run, 0)->out), "wait_p99",
+                      test_cgroup_path("victim"));
+}
+
+Test(waiting_series, the_daemons_socket_and_its_history_have_the_percentiles)
+{
+    const char *socket = scratch_path("socket");
+    const struct served served =
+        serve_begin("--socket", socket, "--state", STATE, "--history-interval", "100ms");
+
+    start_hog("victim", 0, 0);
+    start_hog("hog", 0, 0);
+    cr_assert_gt(victims_p99(run_cgtally("stat", "-j", "-e", "wait_p99", "--source", "daemon",
+                                         "--socket", socket)),
+                 0);
+    serve_end(served);
+    cr_assert_gt(victims_p99(run_cgtally("report", "-j", "-e", "wait_p99", "-i", STATE)), 0);
+}

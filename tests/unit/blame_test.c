@@ -358,3 +358,20 @@ Test(blame, a_limit_on_lines_says_how_many_victims_it_leaves_out)
     cr_assert_null(strstr(blame->out, "ns,/b/build/cc,"));
     assert_contains(blame->err, "--limit leaves out 1 more victim\n");
 }
+
+Test(blame, a_recording_of_wait_time_has_the_percentiles)
+{
+    struct rig *rig = open_rig();
+
+    add_scenes_waits(rig);
+
+    const struct json_rows rows = json_rows_parse(
+        assert_status(run_cgtally("report", "-i", rig_record(rig), "-j", "-e",
+                                  "wait_time,wait_p99,wait_max", "--sort", "wait_p99"),
+                      0)
+            ->out);
+
+    cr_assert_eq(json_count(rows, "wait_time", "/a/web"), 100 * MS);
+    cr_assert_eq(json_count(rows, "wait_p99", "/a/web"), 50 * MS);
+    cr_assert_eq(json_count(rows, "wait_max", "/b/build/cc"), MS);
+}

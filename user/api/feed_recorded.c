@@ -4,6 +4,7 @@
 
 #include "api/internal.h"
 #include "base/clock.h"
+#include "event/event.h"
 
 struct recorded_feed {
     struct arena arena;
@@ -94,14 +95,58 @@ static int narrow_counters(const struct feed *feed, struct counter *counters, ui
     return 0;
 }
 
+static bool mentions(const struct text_list *texts, const char *name)
+{
+    for (size_t i = 0; i < texts->count; i++) {
+        if (strcasestr(texts->items[i], name))
+            return true;
+    }
+    return false;
+}
+
+static uint32_t find_tool(const struct counter *counters, uint32_t count, enum tool_event tool)
+{
+    uint32_t index = 0;
+
+    while (index < count && !counter_key_is_tool(&counters[index].key, tool))
+        index++;
+    return index;
+}
+
+/*
+ * The histogram comes with wait_time, so the percentiles need not have been recorded. Adds those
+ * that are asked for, and returns the new count.
+ */
+static uint32_t add_percentiles(const struct session_options *options, struct counter *counters,
+                                bool *counted, uint32_t count)
+{
+    const uint32_t source = find_tool(counters, count, TOOL_WAIT_TIME);
+
+    for (enum tool_event tool = TOOL_WAIT_P50; source < count && tool <= TOOL_WAIT_MAX; tool++) {
+        const char *name = tool_event_name(tool);
+
+        if (find_tool(counters, count, tool) < count ||
+            !(mentions(&options->events, name) || mentions(&options->formulas, name)))
+            continue;
+        counters[count] = counters[source];
+        counters[count].key.config[0] = tool;
+        counters[count].name = name;
+        counters[count].traits = tool_event_traits(tool);
+        counters[count].leader = count;
+        counted[count++] = counted[source];
+    }
+    return count;
+}
+
 int feed_plan_recorded(struct feed *feed, const struct recording *recording,
                        enum count_target target, struct arena *arena, struct error *err)
 {
     const struct recording_setup *setup = recording_setup(recording);
     const struct counter_state *states = recording_snapshot(recording)->counters;
-    const uint32_t count = setup->counter_count;
-    struct counter *counters = arena_alloc(arena, count + 1, sizeof(*counters));
-    bool *counted = arena_alloc(arena, count + 1, sizeof(*counted));
+    uint32_t count = setup->counter_count;
+    const size_t room = (size_t)count + TOOL_WAIT_MAX - TOOL_WAIT_P50 + 1;
+    struct counter *counters = arena_alloc(arena, room, sizeof(*counters));
+    bool *counted = arena_alloc(arena, room, sizeof(*counted));
 
     if (!counters || !counted)
         return error_no_memory(err);
@@ -109,6 +154,7 @@ int feed_plan_recorded(struct feed *feed, const struct recording *recording,
         counters[i] = setup->counters[i];
         counted[i] = states[i].status != COUNTER_UNSUPPORTED;
     }
+    count = add_percentiles(&feed->session.options, counters, counted, count);
 
     const struct plan_recording recorded = {
         .counters = counters,

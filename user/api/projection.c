@@ -3,6 +3,21 @@
 
 #include "api/internal.h"
 
+/* A percentile has no readings, and is counted whenever wait_time is. */
+static bool comes_with(const struct counter_key *ours, const struct counter_key *theirs)
+{
+    return counter_key_wait_quantile(ours) > 0 && counter_key_is_tool(theirs, TOOL_WAIT_TIME);
+}
+
+static uint32_t own_source(const struct plan *plan, uint32_t ours)
+{
+    for (uint32_t i = 0; i < ours; i++) {
+        if (comes_with(&plan->counters[ours].key, &plan->counters[i].key))
+            return i;
+    }
+    return ours;
+}
+
 bool projection_init(struct projection *projection, const struct plan *plan)
 {
     const size_t count = plan->counter_count;
@@ -11,7 +26,7 @@ bool projection_init(struct projection *projection, const struct plan *plan)
     projection->sources = calloc(count + 1, sizeof(*projection->sources));
     projection->disabled = calloc(count + 1, sizeof(*projection->disabled));
     for (uint32_t i = 0; projection->sources && i < count; i++)
-        projection->sources[i] = i;
+        projection->sources[i] = own_source(plan, i);
     return projection->sources && projection->disabled &&
            snapshot_init(&projection->room, plan->counter_count);
 }
@@ -29,16 +44,24 @@ static struct counter_key *canonical_keys(const struct counter *counters, uint32
     return keys;
 }
 
+/* The histogram of waits is of all CPUs, and by cgroup. */
+static bool keeps_histogram(const struct projection *projection)
+{
+    return !projection->cpus && !projection->drops_tree;
+}
+
 struct binder {
     const struct plan *plan;
     const struct recording_setup *setup;
     const struct cpu_set *online;
     struct counter_key *ours, *theirs;
+    bool keeps_histogram;
 };
 
 static bool stands_for(const struct binder *binder, uint32_t theirs, uint32_t ours)
 {
-    if (!counter_key_equal(&binder->theirs[theirs], &binder->ours[ours]))
+    if (!counter_key_equal(&binder->theirs[theirs], &binder->ours[ours]) &&
+        !(binder->keeps_histogram && comes_with(&binder->ours[ours], &binder->theirs[theirs])))
         return false;
 
     struct cpu_set wanted = binder->plan->counters[ours].cpus, there;
@@ -128,6 +151,7 @@ int projection_bind(struct projection *projection, const struct recording_setup 
         .online = &machine->online,
         .ours = canonical_keys(plan->counters, plan->counter_count, machine),
         .theirs = canonical_keys(setup->counters, setup->counter_count, machine),
+        .keeps_histogram = keeps_histogram(projection),
     };
     const bool has_keys = binder.ours && binder.theirs;
 
@@ -158,8 +182,7 @@ static struct counter_state project_state(const struct projection *projection,
             .split = SPLIT_EVERYWHERE,
             .value = counter_is_wall_clock(counter) ? whole->active_ns : counter->constant,
         };
-    /* The histogram of waits is of all CPUs. */
-    if (projection->cpus && counter_key_wait_quantile(&counter->key) > 0)
+    if (!keeps_histogram(projection) && counter_key_wait_quantile(&counter->key) > 0)
         state.status = COUNTER_LACKING;
     if (projection->disabled[index] && state.status == COUNTER_COUNTED) {
         state.status = COUNTER_DISABLED;
@@ -172,7 +195,8 @@ static struct counter_state project_state(const struct projection *projection,
 static bool keeps_reading(const struct projection *projection, const struct cell *cell,
                           uint32_t index, bool on_our_cpus)
 {
-    if (projection->sources[index] == NO_SOURCE || projection->disabled[index])
+    if (projection->sources[index] == NO_SOURCE || projection->disabled[index] ||
+        counter_key_wait_quantile(&projection->plan->counters[index].key) > 0)
         return false;
     if (projection->drops_tree && cell->owner != OWNER_HOST &&
         projection->room.counters[index].split != SPLIT_LEAVES)
