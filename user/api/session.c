@@ -277,6 +277,7 @@ struct naming_options session_naming(const struct session_options *options)
         .labels = options->container_labels.items,
         .label_count = options->container_labels.count,
         .by = options->by,
+        .log = options->log,
     };
 }
 
