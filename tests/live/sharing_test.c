@@ -15,6 +15,7 @@
 #define SOCKET  "--socket", scratch_path("socket")
 #define OURS    "--for-each-cgroup", test_cgroup_pattern()
 #define SHARED  "--source", "daemon", SOCKET
+#define OPEN    SOCKET, "--socket-group", textf("%d", NOBODY)
 #define BRIEFLY "--timeout", "20", "-j"
 
 static void set_up(void)
@@ -173,6 +174,48 @@ Test(sharing, auto_counts_by_itself_what_serve_lacks_or_only_estimates)
                     "under a budget");
     serve_end(served);
     assert_contains(assert_status(run_cgtally("stat", SHARED), 1)->err, "cannot connect");
+}
+
+static void assert_refused(struct process *client, int status, const char *reason)
+{
+    assert_contains(assert_status(client, status)->err, reason);
+    cr_assert_str_empty(client->out);
+}
+
+#define stat_as_nobody(...) run_as_nobody(CGTALLY, "stat", BRIEFLY, __VA_ARGS__)
+
+Test(sharing, an_option_that_serves_counters_cannot_honour_is_refused)
+{
+    const struct served served = serve_begin(OPEN, "-e", WORKLOAD_CALLS, "-e", "faults");
+
+    assert_refused(stat_as_nobody(SOCKET, "-e", WORKLOAD_CALLS, "--filter", "common_pid==1"), 1,
+                   "--filter needs counters of its own");
+    assert_refused(stat_as_nobody(SHARED, "-e", WORKLOAD_CALLS, "-e", "faults", "--all-user"), 2,
+                   "--all-user needs counters of its own");
+    for (const char *const *option = ARGV("--all-kernel", "-d"); *option; option++)
+        assert_refused(run_cgtally("stat", SHARED, BRIEFLY, *option), 2,
+                       textf("%s needs counters of its own", *option));
+    serve_end(served);
+}
+
+Test(sharing, auto_is_as_strict_with_a_tracepoint_that_only_serve_can_look_up)
+{
+    const struct served served = serve_begin(OPEN, "-e", WORKLOAD_CALLS, "--budget", "1");
+
+    assert_refused(stat_as_nobody(SOCKET, "-e", WORKLOAD_CALLS), 1, "under a budget");
+    serve_end(served);
+}
+
+Test(sharing, some_cpus_do_not_pass_for_all)
+{
+    require(sysconf(_SC_NPROCESSORS_ONLN) > 1, "needs two CPUs");
+
+    const struct served served = serve_begin(OPEN, "-e", WORKLOAD_CALLS, "-e", "faults", "-C", "0");
+
+    assert_refused(stat_as_nobody(SOCKET, "-e", WORKLOAD_CALLS), 1, "-C 0 shows");
+    assert_refused(stat_as_nobody(SHARED), 2, "-C 0 shows");
+    assert_contains(assert_status(stat_as_nobody(SHARED, "-C", "0"), 0)->out, WORKLOAD_CALLS);
+    serve_end(served);
 }
 
 Test(sharing, when_serve_stops_auto_goes_on_alone)

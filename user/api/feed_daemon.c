@@ -333,12 +333,54 @@ static int bind_new_plan(struct feed *feed, struct error *err)
                                                                       : result;
 }
 
+/* The first option that decides what is opened, which picking among open counters cannot; or NULL.
+ */
+static const char *planning_option(const struct session_options *options)
+{
+    for (size_t i = 0; options->filters && i < options->events.count; i++) {
+        if (options->filters[i])
+            return "--filter";
+    }
+    if (options->limits.all_user || options->limits.all_kernel)
+        return options->limits.all_user ? "--all-user" : "--all-kernel";
+    if (options->limits.core_pmu || options->limits.pmu)
+        return options->limits.core_pmu ? "--cputype" : "--pmu-filter";
+    return options->detail ? "-d" : NULL;
+}
+
+/* The counts of a daemon with -C must not pass for the machine's. */
+static int check_all_cpus(const struct daemon_feed *daemon, struct error *err)
+{
+    const struct recording_setup *setup = recording_setup(daemon->recording);
+    struct cpu_set counted = {0};
+    struct buffer list = {0};
+
+    for (uint32_t i = 0; i < setup->counter_count; i++) {
+        const struct counter *counter = &setup->counters[i];
+
+        if (counter->traits.scope == SCOPE_CPU && !counter->hybrid)
+            cpu_set_unite(&counted, &counter->cpus);
+    }
+    cpu_set_intersect(&counted, &daemon->machine->online);
+    if (cpu_set_count(&counted) == 0 || cpu_set_equal(&counted, &daemon->machine->online))
+        return 0;
+    cpu_set_format(&counted, &list);
+    error_set(err, ERROR_INPUT, 0, "serve at %s does not count on every CPU", daemon->path);
+    error_hint(err, "-C %s shows what it does count", buffer_text(&list));
+    buffer_free(&list);
+    return -EINVAL;
+}
+
 /* Plans from the daemon's counters, as from a recording's. */
 static int adopt_plan(struct feed *feed, const struct session_options *options, struct error *err)
 {
     struct daemon_feed *daemon = feed->daemon;
     struct machine *machine = daemon->machine;
 
+    if (planning_option(options))
+        return refuse_option(planning_option(options), err);
+    if (!options->cpu_list && check_all_cpus(daemon, err) < 0)
+        return -EINVAL;
     projection_free(&daemon->projection);
     session_end(&feed->session);
     daemon->machine = NULL;
@@ -372,6 +414,25 @@ static void hint_events(const struct daemon_feed *daemon, struct error *err)
     buffer_free(&names);
 }
 
+/* Whether the daemon would give what counters of its own would. */
+static int check_equal(const struct feed *feed, struct error *err)
+{
+    const struct session_options *options = &feed->session.options;
+    const struct recording_setup *setup = recording_setup(feed->daemon->recording);
+    const struct snapshot *snapshot = recording_snapshot(feed->daemon->recording);
+
+    if (setup->inexact)
+        return error_input(err, "it counts under a budget, or without BPF");
+    if (snapshot->tree && snapshot->tree->partial)
+        return error_input(err, "it sees only a part of the cgroup tree");
+    if (options->blames && options->cpu_list)
+        return error_input(err, "it does not keep the causes of waits by CPU");
+    if (options->host_root || options->container_labels.count > 0 ||
+        (options->by && strchr(options->by, ':')))
+        return error_input(err, "it may know other names and labels");
+    return 0;
+}
+
 static int open_daemon(struct feed *feed, const struct session_options *options, const char *path,
                        struct error *err)
 {
@@ -397,25 +458,6 @@ static int open_daemon(struct feed *feed, const struct session_options *options,
     error_prefix(err, "serve at %s", path);
     hint_events(feed->daemon, err);
     return result;
-}
-
-/* Whether the daemon would give what counters of its own would. */
-static int check_equal(const struct feed *feed, struct error *err)
-{
-    const struct session_options *options = &feed->session.options;
-    const struct recording_setup *setup = recording_setup(feed->daemon->recording);
-    const struct snapshot *snapshot = recording_snapshot(feed->daemon->recording);
-
-    if (setup->inexact)
-        return error_input(err, "it counts under a budget, or without BPF");
-    if (snapshot->tree && snapshot->tree->partial)
-        return error_input(err, "it sees only a part of the cgroup tree");
-    if (options->blames && options->cpu_list)
-        return error_input(err, "it does not keep the causes of waits by CPU");
-    if (options->host_root || options->container_labels.count > 0 ||
-        (options->by && strchr(options->by, ':')))
-        return error_input(err, "it may know other names and labels");
-    return 0;
 }
 
 static void warn_of_crowding(const struct feed *feed)
@@ -464,6 +506,23 @@ static int prefer_daemon(struct feed *feed, const char *path, struct error *err)
     return result == -ENOMEM ? error_no_memory(err) : 0;
 }
 
+/* For one who may not even look up the events. */
+static bool resort_to_daemon(struct feed *feed, const struct session_options *options,
+                             const char *path)
+{
+    struct error err;
+
+    session_end(&feed->session);
+
+    const int result = open_daemon(feed, options, path, &err) ?: check_equal(feed, &err);
+
+    if (result < 0 && !is_absent(result)) {
+        error_prefix(&err, "not using serve");
+        log_error(options->log, LOG_LEVEL_NOTE, &err);
+    }
+    return result == 0;
+}
+
 int counting_feed_return(struct feed *feed, struct error *err)
 {
     const struct session_options *options = &feed->session.options;
@@ -484,7 +543,6 @@ int counting_feed_open(struct feed *feed, const struct session_options *given, s
     const bool may_share =
         given->source == SOURCE_WISH_AUTO && !given->serves && path && access(path, F_OK) == 0;
     struct session_options options = *given;
-    struct error unused;
 
     options.without_trials =
         given->source == SOURCE_WISH_DAEMON || (may_share && !why_never(given));
@@ -493,10 +551,8 @@ int counting_feed_open(struct feed *feed, const struct session_options *given, s
 
     int result = live_feed_open(feed, &options, err);
 
-    if (may_share && is_forbidden(result)) {
-        session_end(&feed->session);
-        return open_daemon(feed, &options, path, &unused) == 0 ? 0 : result;
-    }
+    if (may_share && is_forbidden(result))
+        return resort_to_daemon(feed, &options, path) ? 0 : result;
     if (may_share && result == 0)
         result = prefer_daemon(feed, path, err);
     if (result < 0 || feed->daemon || !options.without_trials)
