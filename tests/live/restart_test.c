@@ -423,6 +423,58 @@ Test(restart, a_state_has_one_writer_and_must_be_writable)
                     "read-only");
 }
 
+static void assert_generations(size_t count)
+{
+    cr_assert_str_eq(run_shell("ls '%s' | wc -l", PINS)->out, textf("%zu\n", count));
+}
+
+#define run_pinned(...) run_cgtally("serve", "--listen", "127.0.0.1:0", PINNED, __VA_ARGS__)
+
+static void fail_to_start_in_every_way(void)
+{
+    assert_status(run_pinned("--socket", scratch_write("precious", "text")), 2);
+    assert_status(run_pinned("--socket", scratch_path("socket"), "--socket-group", "no such"), 2);
+    /* Root may write there only until serve has dropped its privileges. */
+    cr_assert_eq(chmod(STATE, 0500), 0);
+    assert_contains(assert_status(run_pinned("-v"), 1)->err, "cannot write in");
+    cr_assert_eq(chmod(STATE, 0700), 0);
+}
+
+Test(restart, a_start_that_is_refused_pins_nothing_and_loses_nothing)
+{
+    fail_to_start_in_every_way();
+    assert_generations(0);
+    serve_kill(serve_begin(PINNED));
+    make_calls("a", 100);
+    fail_to_start_in_every_way();
+    assert_generations(1);
+    make_calls("a", 20);
+    serve_end(serve_begin(PINNED));
+    assert_between(ledger_calls_of("a"), 120, 120);
+    assert_no_gap();
+}
+
+Test(restart, starts_that_never_save_leave_a_bounded_number_of_generations)
+{
+    cr_assert(mkdir(STATE, 0700) == 0 && mount("none", STATE, "tmpfs", 0, "size=1m") == 0);
+    serve_kill(serve_begin(PINNED));
+    run_shell("cat /dev/zero >'%s/ballast'", STATE);
+    for (uint32_t i = 1; i < 16; i++) {
+        make_calls("a", 1);
+        serve_kill(serve_begin(PINNED));
+    }
+    assert_generations(16);
+
+    const struct served served = serve_begin(PINNED);
+
+    assert_generations(1);
+    unlink(scratch_path("state/ballast"));
+    serve_end(served);
+    assert_contains(served.process->err, "16 earlier generations");
+    assert_between(ledger_calls_of("a"), 15, 15);
+    assert_no_gap();
+}
+
 Test(restart, while_the_state_cannot_be_saved_lines_wait_and_the_pins_keep_all)
 {
     cr_assert(mkdir(STATE, 0700) == 0 && mount("none", STATE, "tmpfs", 0, "size=1m") == 0);
@@ -433,7 +485,7 @@ Test(restart, while_the_state_cannot_be_saved_lines_wait_and_the_pins_keep_all)
     run_jobs(5, 10);
     process_await(served.process, "cannot save the state");
     cr_assert_geq(page_value(scrape(served), "cgtally_state_failures_total"), 1);
-    assert_status(process_stop(served.process, SIGTERM), 1);
+    assert_contains(assert_status(process_stop(served.process, SIGTERM), 1)->err, "--unpin");
     cr_assert_eq(json_rows_where(ledger_lines(), "type", "end").count, 0);
     unlink(scratch_path("state/ballast"));
     serve_end(serve_begin(PINNED));

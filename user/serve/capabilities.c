@@ -73,6 +73,22 @@ static int drop_all_but_needed(cap_t state)
     return set_capabilities(state, kept, kept);
 }
 
+int capabilities_try_without_override(int (*attempt)(const void *context), const void *context)
+{
+    cap_t before = cap_get_proc(), lowered = cap_get_proc();
+    const cap_value_t override = CAP_DAC_OVERRIDE;
+    const bool is_lowered = before && lowered &&
+                            cap_set_flag(lowered, CAP_EFFECTIVE, 1, &override, CAP_CLEAR) == 0 &&
+                            cap_set_proc(lowered) == 0;
+    const int result = attempt(context);
+
+    if (is_lowered)
+        cap_set_proc(before);
+    cap_free(before);
+    cap_free(lowered);
+    return result;
+}
+
 int capabilities_drop_unneeded(struct error *err)
 {
     cap_t state = cap_get_proc();

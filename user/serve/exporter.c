@@ -114,11 +114,33 @@ static int open_waiting(struct exporter *exporter, struct error *err)
     return error_system(err, errno, "cannot set up waiting");
 }
 
+/* A disk that is full or slow may come right, but these will not. */
+static int refuse_lasting_failure(const struct state_folder *folder, int result, struct error *err)
+{
+    if (result == -EACCES || result == -EPERM || result == -EROFS)
+        return error_system(err, -result, "cannot write in %s", folder->path);
+    return 0;
+}
+
+static int try_writing(const void *folder)
+{
+    return state_folder_try_writing(folder);
+}
+
+static int check_writable(const struct state_folder *folder, struct error *err)
+{
+    const int result = folder ? capabilities_try_without_override(try_writing, folder) : 0;
+
+    return refuse_lasting_failure(folder, result, err);
+}
+
 int exporter_start(struct exporter *exporter, struct listener *listener, struct error *err)
 {
     const struct exporter_options *options = &exporter->options;
-    int result = http_open(&exporter->http, listener, err);
+    int result = check_writable(exporter->accounts.folder, err);
 
+    if (result == 0)
+        result = http_open(&exporter->http, listener, err);
     if (result == 0)
         result = open_waiting(exporter, err);
     if (result == 0)
@@ -149,9 +171,8 @@ int exporter_settle(struct exporter *exporter, struct error *err)
 
         const int result = saver_finish(accounts, deadline_ns);
 
-        /* A disk that is full or slow may come right, but these will not. */
-        if (result == -EACCES || result == -EPERM || result == -EROFS)
-            return error_system(err, -result, "cannot write in %s", accounts->folder->path);
+        if (refuse_lasting_failure(accounts->folder, result, err) < 0)
+            return result;
     }
     accounts_work(accounts);
     return 0;
@@ -311,12 +332,12 @@ void exporter_reload(struct exporter *exporter)
                    err.text);
 }
 
-int exporter_shut_down(struct exporter *exporter, int result, struct error *err)
+static int close_accounts(struct exporter *exporter, int result, struct error *err)
 {
-    struct accounts *accounts = exporter ? &exporter->accounts : NULL;
+    struct accounts *accounts = &exporter->accounts;
     struct error later;
 
-    if (!accounts || !accounts->started || (!accounts->outbox && !accounts->folder))
+    if (!accounts->started || (!accounts->outbox && !accounts->folder))
         return result;
     free(exporter->reserve);
     exporter->reserve = NULL;
@@ -326,6 +347,17 @@ int exporter_shut_down(struct exporter *exporter, int result, struct error *err)
         return accounts_shut_down(accounts, true, err);
     if (accounts_shut_down(accounts, false, &later) < 0)
         log_error(exporter->options.log, LOG_LEVEL_WARNING, &later);
+    return result;
+}
+
+int exporter_shut_down(struct exporter *exporter, int result, struct error *err)
+{
+    if (!exporter)
+        return result;
+    result = close_accounts(exporter, result, err);
+    if (result < 0 && pins_hold(exporter->accounts.pins))
+        error_hint(err, "the hook stays pinned; 'cgtally serve --unpin --pin %s' removes it",
+                   exporter->options.pin);
     return result;
 }
 

@@ -60,3 +60,6 @@ void exporter_close(struct exporter *exporter);
  * files need. Capabilities belong to a thread: call it while there is only one.
  */
 int capabilities_drop_unneeded(struct error *err);
+
+/* Returns what `attempt` does when files' permissions hold for it, as they will after that. */
+int capabilities_try_without_override(int (*attempt)(const void *context), const void *context);

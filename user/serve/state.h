@@ -82,6 +82,9 @@ void state_folder_set_aside(const struct state_folder *folder);
  */
 int state_folder_open_receipts(const struct state_folder *folder, uint64_t *offset);
 
+/* Makes and removes an empty file. Returns 0 or a negative errno. */
+int state_folder_try_writing(const struct state_folder *folder);
+
 /* Replaces the saved state with `bytes`, all or nothing. The job's end leaves a `result`. */
 int state_folder_start_saving(struct state_folder *folder);
 

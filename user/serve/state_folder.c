@@ -141,13 +141,27 @@ static int write_compressed(int fd, const struct buffer *bytes)
     return failure ? -failure : -EIO;
 }
 
+static int create_draft(const struct state_folder *folder)
+{
+    remove_name(folder, DRAFT_FILE);
+    return openat(folder->fd, DRAFT_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+}
+
+int state_folder_try_writing(const struct state_folder *folder)
+{
+    const int fd = create_draft(folder);
+
+    if (fd < 0)
+        return -errno;
+    close(fd);
+    remove_name(folder, DRAFT_FILE);
+    return 0;
+}
+
 static void save(void *context)
 {
     struct state_folder *folder = context;
-
-    remove_name(folder, DRAFT_FILE);
-
-    int fd = openat(folder->fd, DRAFT_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    int fd = create_draft(folder);
 
     folder->result = fd < 0 ? -errno : write_compressed(fd, &folder->bytes);
     if (folder->result == 0) {

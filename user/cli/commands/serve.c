@@ -70,7 +70,7 @@ struct serve_job {
     uint64_t history_failures;
 };
 
-static int start_sharing(struct serve_job *job, struct error *err)
+static int open_sharing(struct serve_job *job, struct error *err)
 {
     const struct serve_settings *own = job->invocation->own;
     struct sharing_options options = own->sharing;
@@ -114,11 +114,14 @@ static int begin(void *context, struct error *err)
     int result = listener_open(&listener, &job->address, own->web_config, err);
 
     if (result == 0)
+        result = open_sharing(job, err);
+    /* This pins a generation that only a save releases, so what may be refused comes before it. */
+    if (result == 0)
         result = exporter_start(job->exporter, &listener, err);
-    if (result == 0)
-        result = start_sharing(job, err);
-    if (result == 0)
+    if (result == 0) {
+        sharing_start(job->sharing);
         result = capabilities_drop_unneeded(err);
+    }
     if (result == 0)
         result = exporter_settle(job->exporter, err);
     if (result == 0)

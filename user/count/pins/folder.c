@@ -19,6 +19,10 @@
 
 #define GENERATION_PREFIX "generation-"
 
+enum {
+    GENERATION_LIMIT = 16, /* each holds about 10 MiB of the kernel's memory */
+};
+
 struct pin_path {
     char text[PATH_MAX];
 };
@@ -368,6 +372,18 @@ void pins_release(struct pins *pins, const struct pin_mark *mark)
     __atomic_store_n(&description->released_ns, mark->time_ns, __ATOMIC_RELEASE);
     journal_release(pins, mark->position);
     pins->has_older = pins->has_older && unpin_before(pins, pins->number) < 0;
+}
+
+void generations_limit(const struct pins *pins)
+{
+    if (pins->predecessors.count < GENERATION_LIMIT)
+        return;
+    log_printf(pins->log, LOG_LEVEL_WARNING,
+               "start after start has ended without saving the state, so the %zu earlier "
+               "generations in %s "
+               "are removed: unless this start saves it, their counts become a gap",
+               pins->predecessors.count, pins->path);
+    unpin_before(pins, pins->number);
 }
 
 void pins_abandon(struct pins *pins, const char *why)

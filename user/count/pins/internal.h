@@ -59,6 +59,9 @@ int generation_make_folder(const struct pins *pins);
 int generation_unpin(const struct pins *pins, uint64_t generation, const char *prefix);
 void generation_unpin_segment(const struct pins *pins, uint64_t segment);
 
+/* Once the predecessors have been read: unpins them if they are too many to wait for a save. */
+void generations_limit(const struct pins *pins);
+
 /* Returns the descriptor, for the caller to pin and close. */
 int shared_memory_create(struct shared_memory *out, size_t size);
 

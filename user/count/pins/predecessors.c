@@ -415,6 +415,7 @@ int predecessors_add_cells(struct pins *pins, struct bpf_counters *counters)
         result = mark_holes(pins, &reader);
     free(reader.described);
     free(reader.lacking);
+    generations_limit(pins);
     predecessors_close(pins);
     return result;
 }

@@ -49,8 +49,7 @@ int sharing_open(struct sharing **out, struct feed *feed, const struct sharing_o
 
     if (!sharing)
         return error_no_memory(err);
-    *sharing = (struct sharing){.feed = feed, .first = feed->sink};
-    feed->sink = (struct feed_sink){add_snapshot, sharing};
+    sharing->feed = feed;
 
     int result = clients_open(&sharing->clients, feed, options, &sharing->header, err);
 
@@ -63,6 +62,12 @@ int sharing_open(struct sharing **out, struct feed *feed, const struct sharing_o
     else
         *out = sharing;
     return result;
+}
+
+void sharing_start(struct sharing *sharing)
+{
+    sharing->first = sharing->feed->sink;
+    sharing->feed->sink = (struct feed_sink){add_snapshot, sharing};
 }
 
 int sharing_fd(const struct sharing *sharing)
@@ -106,7 +111,8 @@ void sharing_close(struct sharing *sharing)
 {
     if (!sharing)
         return;
-    sharing->feed->sink = sharing->first;
+    if (sharing->first.add)
+        sharing->feed->sink = sharing->first;
     if (sharing->clients)
         clients_close(sharing->clients);
     if (sharing->history)

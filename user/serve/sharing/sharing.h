@@ -19,9 +19,12 @@ struct sharing_options {
 
 struct sharing;
 
-/* The feed is counting, and its sink is set: that sink goes on getting every snapshot first. */
+/* The feed is attached. */
 int sharing_open(struct sharing **out, struct feed *feed, const struct sharing_options *options,
                  struct error *err);
+
+/* The feed is counting, and its sink is set: that sink goes on getting every snapshot first. */
+void sharing_start(struct sharing *sharing);
 
 /* When to call sharing_work(). The descriptor may be -1. */
 int sharing_fd(const struct sharing *sharing);
