@@ -155,6 +155,17 @@ Test(sharing, its_group_needs_no_root_and_nobody_else_can_connect)
     serve_end(served);
 }
 
+Test(sharing, a_group_that_serve_may_not_give_comes_with_the_remedy)
+{
+    require_program("setpriv");
+
+    struct process *serve =
+        run_program("setpriv", "--bounding-set", "-chown", "--inh-caps", "-chown", CGTALLY, "serve",
+                    "--listen", "127.0.0.1:0", "-e", "faults", OPEN);
+
+    assert_contains(assert_status(serve, 1)->err, textf("SupplementaryGroups=%d", NOBODY));
+}
+
 Test(sharing, auto_counts_by_itself_what_serve_lacks_or_only_estimates)
 {
     struct served served = serve_begin(SOCKET, "-e", "cs");

@@ -72,8 +72,15 @@ int unix_listener_open(struct unix_listener *listener, const char *path, const c
         return error_system(err, errno, "cannot listen on %s", path);
     listener->inode = status.st_ino;
     /* Nobody can connect before listen(), so the umask's mode never lets anybody in. */
-    if (chmod(path, 0660) < 0 || (group && lchown(path, (uid_t)-1, gid) < 0))
-        return error_system(err, errno, "cannot give %s to its group", path);
+    if (chmod(path, 0660) < 0 || (group && lchown(path, (uid_t)-1, gid) < 0)) {
+        result = error_system(err, errno, "cannot give %s to its group", path);
+        if (result == -EPERM && group)
+            error_hint(err,
+                       "serve must be a member of that group; for the service, add "
+                       "SupplementaryGroups=%s with 'systemctl edit cgtally'",
+                       group);
+        return result;
+    }
     if (listen(listener->fd, SOMAXCONN) < 0)
         return error_system(err, errno, "cannot listen on %s", path);
     return 0;
