@@ -164,6 +164,28 @@ Test(serve_tls, sighup_takes_a_new_certificate_and_keeps_the_old_one_over_a_bad_
     serve_end(served);
 }
 
+static void ignore_hangups(const void *unused)
+{
+    (void)unused;
+    signal(SIGHUP, SIG_IGN);
+}
+
+Test(serve_tls, sighup_takes_new_passwords_under_nohup_too)
+{
+    const char *path =
+        scratch_write("web.yml", textf("basic_auth_users:\n%s", user_line("a", "old", 4)));
+    const struct served served = serve_begin_with(
+        &(struct launch){.argv = ARGV("-e", "faults", "--depth", "0", "--web.config.file", path),
+                         .prepare = ignore_hangups});
+
+    write_text(path, textf("basic_auth_users:\n%s", user_line("a", "new", 4)));
+    kill(served.process->pid, SIGHUP);
+    process_await(served.process, "read again");
+    assert_contains(http(served, "-u", "a:old")->out, " 401 ");
+    cr_assert(got_page(http(served, "-u", "a:new")));
+    serve_end(served);
+}
+
 Test(serve_tls, a_bad_certificate_stops_the_start_with_its_cause)
 {
     static const char *const cases[][2] = {

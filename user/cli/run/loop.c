@@ -46,8 +46,8 @@ static int open_signals(struct loop *loop, struct error *err)
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGWINCH);
-    /* A blocked signal is delivered even if it is ignored, which would defeat nohup. */
-    if (!is_ignored(SIGHUP))
+    /* A blocked signal is delivered even if it is ignored, and must not end a run under nohup. */
+    if (loop->hooks->handles_hangup || !is_ignored(SIGHUP))
         sigaddset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
