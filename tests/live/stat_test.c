@@ -259,6 +259,23 @@ Test(stat, repeats_give_the_mean_and_its_deviation)
     assert_between(json_number(row, "variance"), standard_error - 0.2, standard_error + 0.2);
 }
 
+/* A child's table of descriptors keeps the size that it had at the fork. */
+Test(stat, a_repeated_command_is_not_forked_with_the_last_runs_counters)
+{
+    const char *events = "faults";
+
+    for (uint32_t i = 1; i <= 130; i++)
+        events = textf("%s,software/config=2,config1=%u/", events, i);
+
+    const char *sizes = assert_status(run_cgtally("stat", "-r", "2", "-a", "-e", events, "--",
+                                                  "grep", "FDSize", "/proc/self/status"),
+                                      0)
+                            ->out;
+    const size_t half = strlen(sizes) / 2;
+
+    cr_assert(half > 0 && strncmp(sizes, sizes + half, half) == 0, "%s", sizes);
+}
+
 Test(stat, intervals_add_up_to_the_summary)
 {
     const struct process *stat =

@@ -37,6 +37,7 @@ struct feed {
     bool new_tree;    /* for the next snapshot */
     struct contention contention;
     bool switched_singly; /* some event has been enabled or disabled by its name */
+    bool had_collector;   /* so what is to be said of the options has been said */
     pid_t child;          /* the collector points here */
 };
 
@@ -52,6 +53,9 @@ int feed_open(struct feed *feed, const struct session_options *options, struct e
  * exec, or 0. A cgroup that was named by its path must exist. A file needs no attaching.
  */
 int feed_attach(struct feed *feed, pid_t child, struct error *err);
+
+/* Closes the counters that it has opened, if any. Only feed_attach() or feed_close() may follow. */
+void feed_detach(struct feed *feed);
 
 /* Switches the event that is shown as `name`, or all for NULL. An unknown name is bad input. */
 int feed_enable(struct feed *feed, const char *name, bool enabled, struct error *err);

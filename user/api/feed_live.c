@@ -45,7 +45,7 @@ static int open_collector(struct feed *feed, struct error *err)
     return collector_open(&feed->collector, &collector, err);
 }
 
-static void detach(struct feed *feed)
+void feed_detach(struct feed *feed)
 {
     collector_close(feed->collector);
     feed->collector = NULL;
@@ -72,9 +72,9 @@ static void tell_why_waits_are_unsupported(const struct feed *feed)
 static int attach(struct feed *feed, struct error *err)
 {
     const struct session *session = &feed->session;
-    const char *bpf_option = feed->collector ? NULL : session_bpf_option(&session->options);
+    const char *bpf_option = feed->had_collector ? NULL : session_bpf_option(&session->options);
 
-    detach(feed);
+    feed_detach(feed);
 
     const int result = open_collector(feed, err);
 
@@ -84,6 +84,7 @@ static int attach(struct feed *feed, struct error *err)
     const struct cgroup_tree *tree = collector_tree(feed->collector);
     const char *source = collector_source_name(feed->collector);
 
+    feed->had_collector = true;
     tell_why_waits_are_unsupported(feed);
     /* Only an open collector knows, since `auto` may have fallen back. */
     if (bpf_option && strcmp(source, "bpf") != 0)
@@ -133,7 +134,7 @@ static int service(struct feed *feed, struct error *err)
     return due > 0 ? next(feed, err) : due;
 }
 
-const struct feed_kind live_feed_kind = {attach, enable, descriptor, service, next, detach};
+const struct feed_kind live_feed_kind = {attach, enable, descriptor, service, next, feed_detach};
 
 int live_feed_open(struct feed *feed, const struct session_options *options, struct error *err)
 {

@@ -262,6 +262,8 @@ static int prepare(struct loop *loop, struct error *err)
         result = process_watch_open(&loop->processes, &loop->feed->session.options, err);
     if (result == 0)
         result = open_signals(loop, err);
+    /* Or the child would hold the last run's counters, and tear them down in its counted exec. */
+    feed_detach(loop->feed);
     if (result == 0 && invocation->operand_count > 0)
         result = child_start(&loop->child, invocation->operands, invocation->inheritance, err);
     if (result < 0)
