@@ -60,6 +60,8 @@ Test(web_config, what_would_not_be_honoured_is_refused_with_its_line)
         {"basic_auth_users: {a: secret}", "no bcrypt hash"},
         {"basic_auth_users: {a: }", "no bcrypt hash"},
         {"basic_auth_users:\n  a: " HASH "\n  a: " HASH "\n", ":3: 'a' is there twice"},
+        {"tls_server_config:\n  min_version: TLS13\n  Min_Version: TLS10\n",
+         ":3: 'Min_Version' is there twice"},
         {"basic_auth_users:\n  - a\n", "must hold lines of the form"},
         {"basic_auth_users:\n\ta: " HASH "\n", ":2: this is not YAML"},
         {"basic_auth_users: &x {}\ntls_server_config: *x\n", "aliases"},
@@ -81,4 +83,14 @@ Test(web_config, what_would_not_be_honoured_is_refused_with_its_line)
         cr_assert_null(parse(cases[i][0], &err), "%s", cases[i][0]);
         assert_contains(err.text, cases[i][1]);
     }
+}
+
+Test(web_config, users_may_differ_in_case_alone)
+{
+    struct error err;
+    struct web_config *config = parse("basic_auth_users: {a: " HASH ", A: " HASH "}", &err);
+
+    cr_assert(config, "%s", err.text);
+    cr_assert_eq(config->users.count, 2);
+    web_config_release(config);
 }

@@ -1,6 +1,7 @@
 /* Follows libyaml's events and refuses the first that does not belong, so nesting costs nothing. */
 #include "serve/http/web_config.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 #include <yaml.h>
@@ -67,6 +68,22 @@ static int read_text(struct reader *reader, const char *key, const char **out)
     return result < 0 || is_null(&reader->event) ? result : copy_scalar(reader, key, out);
 }
 
+static int read_user(struct reader *reader, const char *name);
+
+/* `seen` has the keys so far, in lower case unless they are users' names. */
+static int note_key(struct reader *reader, struct hash_map *seen, const char *key, bool keeps_case)
+{
+    char *plain = arena_strdup(&reader->config->arena, key);
+
+    if (!plain)
+        return error_no_memory(reader->err);
+    for (char *at = plain; *at && !keeps_case; at++)
+        *at = (char)tolower((uint8_t)*at);
+    if (hash_map_get_text(seen, plain))
+        return error_input(reader->err, "'%s' is there twice", key);
+    return hash_map_put_text(seen, plain, reader) ? 0 : error_no_memory(reader->err);
+}
+
 static int read_mapping(struct reader *reader, const char *name, entry_reader *read_entry)
 {
     struct hash_map seen = {0};
@@ -81,11 +98,10 @@ static int read_mapping(struct reader *reader, const char *name, entry_reader *r
         const char *key = NULL;
 
         result = copy_scalar(reader, "a key", &key);
-        if (result == 0 && hash_map_get_text(&seen, key))
-            result = error_input(reader->err, "'%s' is there twice", key);
         if (result == 0)
-            result = hash_map_put_text(&seen, key, reader) ? read_entry(reader, key)
-                                                           : error_no_memory(reader->err);
+            result = note_key(reader, &seen, key, read_entry == read_user);
+        if (result == 0)
+            result = read_entry(reader, key);
     }
     hash_map_free(&seen);
     return result;
