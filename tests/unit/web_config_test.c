@@ -64,6 +64,7 @@ Test(web_config, what_would_not_be_honoured_is_refused_with_its_line)
          ":3: 'Min_Version' is there twice"},
         {"basic_auth_users:\n  - a\n", "must hold lines of the form"},
         {"basic_auth_users:\n\ta: " HASH "\n", ":2: this is not YAML"},
+        {"# one\n# two\n# caf\xe9 three\n# four\n", ":3: this is not YAML"},
         {"basic_auth_users: &x {}\ntls_server_config: *x\n", "aliases"},
         {"---\n---\nbasic_auth_users: {}\n", "a second YAML document"},
         {"tls_server_config: {key_file: k}", "needs cert_file"},

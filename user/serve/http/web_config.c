@@ -312,6 +312,18 @@ static int check_tls(const struct web_config *config, struct error *err)
     return 0;
 }
 
+/* From 1. Of a byte that is no UTF-8, libyaml knows only the offset. */
+static size_t line_of_failure(const struct reader *reader, const char *text, size_t length)
+{
+    size_t line = 1;
+
+    if (reader->parser.error != YAML_READER_ERROR)
+        return reader->event.start_mark.line + 1;
+    for (size_t i = 0; i < reader->parser.problem_offset && i < length; i++)
+        line += text[i] == '\n';
+    return line;
+}
+
 int web_config_parse(struct web_config **out, const char *path, const char *text, size_t length,
                      struct error *err)
 {
@@ -329,7 +341,7 @@ int web_config_parse(struct web_config **out, const char *path, const char *text
     int result = read_stream(&reader);
 
     if (result < 0)
-        error_prefix(err, "%s:%zu", path, reader.event.start_mark.line + 1);
+        error_prefix(err, "%s:%zu", path, line_of_failure(&reader, text, length));
     else if (reader.config->has_tls && (result = check_tls(reader.config, err)) < 0)
         error_prefix(err, "%s", path);
     yaml_event_delete(&reader.event);
