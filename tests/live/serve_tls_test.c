@@ -164,6 +164,17 @@ Test(serve_tls, sighup_takes_a_new_certificate_and_keeps_the_old_one_over_a_bad_
     serve_end(served);
 }
 
+Test(serve_tls, an_emptied_file_does_not_turn_passwords_off)
+{
+    const struct served served = begin(textf("basic_auth_users:\n%s", user_line("a", "b", 4)));
+
+    scratch_write("web.yml", "");
+    kill(served.process->pid, SIGHUP);
+    process_await(served.process, "turning passwords off takes a restart");
+    cr_assert_eq(http_get(served.port, "/metrics", "").status, 401);
+    serve_end(served);
+}
+
 static void ignore_hangups(const void *unused)
 {
     (void)unused;

@@ -436,9 +436,15 @@ int http_reload(struct http_server *server, const char *path, struct error *err)
 
     if (result < 0)
         return result;
-    if (uses_tls(web) != uses_tls(server->web)) {
+
+    /* A file that is being written is empty for a moment, and must not open the door. */
+    const char *change = uses_tls(web) != uses_tls(server->web)                  ? "TLS on or off"
+                         : server->web->users.count > 0 && web->users.count == 0 ? "passwords off"
+                                                                                 : NULL;
+
+    if (change) {
         web_config_release(web);
-        return error_input(err, "%s: turning TLS on or off takes a restart", path);
+        return error_input(err, "%s: turning %s takes a restart", path, change);
     }
     web_config_release(server->web);
     server->web = web;
