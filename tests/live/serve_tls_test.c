@@ -164,6 +164,36 @@ Test(serve_tls, sighup_takes_a_new_certificate_and_keeps_the_old_one_over_a_bad_
     serve_end(served);
 }
 
+static void make_certificate_expire(void)
+{
+    assert_status(
+        run_shell(
+            "cd '%s' && openssl x509 -in server.crt -signkey server.key -days 0 -out new.crt && "
+            "mv new.crt server.crt",
+            scratch_folder()),
+        0);
+    /* It is valid through the second in which it was signed. */
+    sleep_ms(1100);
+}
+
+Test(serve_tls, an_expired_certificate_is_warned_of_at_the_start_and_at_sighup)
+{
+    make_certificate("server");
+
+    const struct served fresh = begin(TLS_SECTION);
+
+    cr_assert_null(strstr(process_err(fresh.process), "certificate"));
+    make_certificate_expire();
+    kill(fresh.process->pid, SIGHUP);
+    process_await(fresh.process, "server.crt has expired");
+    serve_end(fresh);
+
+    const struct served stale = begin(TLS_SECTION);
+
+    serve_end(stale);
+    assert_contains(stale.process->err, "server.crt has expired");
+}
+
 Test(serve_tls, an_emptied_file_does_not_turn_passwords_off)
 {
     const struct served served = begin(textf("basic_auth_users:\n%s", user_line("a", "b", 4)));

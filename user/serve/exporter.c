@@ -158,6 +158,7 @@ int exporter_start(struct exporter *exporter, struct listener *listener, struct 
                                       : TIME_NEVER;
     tell_of_unsupported(options);
     tell_of_namesakes(options);
+    http_warn_of_dates(exporter->http, options->log);
     return 0;
 }
 
@@ -330,6 +331,7 @@ void exporter_reload(struct exporter *exporter)
     else
         log_printf(options->log, LOG_LEVEL_WARNING, "the old web configuration stays: %s",
                    err.text);
+    http_warn_of_dates(exporter->http, options->log);
 }
 
 static int close_accounts(struct exporter *exporter, int result, struct error *err)

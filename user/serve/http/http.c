@@ -456,6 +456,11 @@ int http_reload(struct http_server *server, const char *path, struct error *err)
     return 0;
 }
 
+void http_warn_of_dates(const struct http_server *server, const struct log *log)
+{
+    tls_warn_of_dates(server->web, log);
+}
+
 int http_fd(const struct http_server *server)
 {
     return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;

@@ -11,6 +11,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "output/prometheus.h"
 
 struct http_server;
@@ -22,6 +23,9 @@ int http_open(struct http_server **out, struct listener *listener, struct error 
 
 /* Reads the web configuration again, for new connections. If that fails, the old one stays. */
 int http_reload(struct http_server *server, const char *path, struct error *err);
+
+/* Warns if the certificate that it serves is not valid now. */
+void http_warn_of_dates(const struct http_server *server, const struct log *log);
 
 int http_fd(const struct http_server *server);
 

@@ -1,6 +1,7 @@
 /* A web configuration's certificates and versions, as GnuTLS takes them. */
 #include <gnutls/x509.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/file.h"
 #include "serve/http/web_config.h"
@@ -117,6 +118,30 @@ int tls_load(struct web_config *config, struct error *err)
     buffer_free(&key);
     buffer_free(&client_ca);
     return result;
+}
+
+void tls_warn_of_dates(const struct web_config *config, const struct log *log)
+{
+    const time_t now = time(NULL);
+    gnutls_x509_crt_t *chain;
+    uint32_t count;
+    const char *fault = NULL;
+
+    if (!config || !config->has_tls ||
+        gnutls_certificate_get_x509_crt(config->credentials, 0, &chain, &count) < 0)
+        return;
+    for (uint32_t i = 0; i < count; i++) {
+        if (gnutls_x509_crt_get_expiration_time(chain[i]) < now)
+            fault = "has expired";
+        else if (gnutls_x509_crt_get_activation_time(chain[i]) > now)
+            fault = "is not valid yet";
+        gnutls_x509_crt_deinit(chain[i]);
+    }
+    gnutls_free(chain);
+    if (fault)
+        log_printf(log, LOG_LEVEL_WARNING,
+                   "a certificate in %s %s, so clients that check it will refuse it",
+                   pem_name(&config->certificate, "cert"), fault);
 }
 
 bool tls_configure_session(const struct web_config *config, gnutls_session_t session)

@@ -8,6 +8,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/error.h"
+#include "base/log.h"
 
 enum {
     WEB_FILE_SIZE_LIMIT = 1 << 20,
@@ -74,6 +75,9 @@ struct web_config *web_config_hold(struct web_config *config);
 void web_config_release(struct web_config *config);
 
 int tls_load(struct web_config *config, struct error *err);
+
+/* Warns if a certificate of the server's is not valid now. `config` may be NULL. */
+void tls_warn_of_dates(const struct web_config *config, const struct log *log);
 
 /* Before the handshake: gives the session its certificate, versions and demands on the client. */
 bool tls_configure_session(const struct web_config *config, gnutls_session_t session);
