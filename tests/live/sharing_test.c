@@ -203,6 +203,8 @@ Test(sharing, an_option_that_serves_counters_cannot_honour_is_refused)
                    "--filter needs counters of its own");
     assert_refused(stat_as_nobody(SHARED, "-e", WORKLOAD_CALLS, "-e", "faults", "--all-user"), 2,
                    "--all-user needs counters of its own");
+    assert_refused(stat_as_nobody(SHARED, "-e", "faults", "--all-user"), 2,
+                   "its faults differs in its modifiers");
     for (const char *const *option = ARGV("--all-kernel", "-d"); *option; option++)
         assert_refused(run_cgtally("stat", SHARED, BRIEFLY, *option), 2,
                        textf("%s needs counters of its own", *option));
@@ -225,6 +227,7 @@ Test(sharing, some_cpus_do_not_pass_for_all)
 
     assert_refused(stat_as_nobody(SOCKET, "-e", WORKLOAD_CALLS), 1, "-C 0 shows");
     assert_refused(stat_as_nobody(SHARED), 2, "-C 0 shows");
+    assert_refused(stat_as_nobody(SHARED, "-e", "faults"), 2, "it counts faults only with -C 0");
     assert_contains(assert_status(stat_as_nobody(SHARED, "-C", "0"), 0)->out, WORKLOAD_CALLS);
     serve_end(served);
 }

@@ -141,6 +141,33 @@ static const struct counter *find_lack(const struct projection *projection)
     return lack;
 }
 
+/* Says what differs, if the other party has something like it. */
+static int refuse_lack(const struct binder *binder, const struct counter *lack, struct error *err)
+{
+    const struct counter_key *key = &binder->ours[lack - binder->plan->counters];
+
+    error_set(err, ERROR_INPUT, 0, "it does not count %s", lack->name);
+    for (uint32_t i = 0; i < binder->setup->counter_count; i++) {
+        const struct counter *theirs = &binder->setup->counters[i];
+
+        if (counter_key_equal(&binder->theirs[i], key)) {
+            struct buffer cpus = {0};
+
+            cpu_set_format(&theirs->cpus, &cpus);
+            error_set(err, ERROR_INPUT, 0, "it counts %s only with -C %s", lack->name,
+                      buffer_text(&cpus));
+            buffer_free(&cpus);
+            break;
+        }
+        if (strcmp(theirs->name, lack->name) == 0)
+            error_set(err, ERROR_INPUT, 0, "its %s differs in its %s", lack->name,
+                      counter_key_same_event(&binder->theirs[i], key)
+                          ? "modifiers, such as :u and :k"
+                          : "encoding or filter");
+    }
+    return -EINVAL;
+}
+
 int projection_bind(struct projection *projection, const struct recording_setup *setup,
                     const struct machine *machine, struct error *err)
 {
@@ -159,14 +186,13 @@ int projection_bind(struct projection *projection, const struct recording_setup 
         if (plan->counters[i].leader == i)
             bind_group(&binder, i, projection->sources);
     }
+
+    const struct counter *lack = has_keys ? find_lack(projection) : NULL;
+    const int result = lack ? refuse_lack(&binder, lack, err) : 0;
+
     free(binder.ours);
     free(binder.theirs);
-    if (!has_keys)
-        return error_no_memory(err);
-
-    const struct counter *lack = find_lack(projection);
-
-    return lack ? error_input(err, "it does not count %s", lack->name) : 0;
+    return has_keys ? result : error_no_memory(err);
 }
 
 static struct counter_state project_state(const struct projection *projection,
