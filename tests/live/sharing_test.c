@@ -187,6 +187,43 @@ Test(sharing, auto_counts_by_itself_what_serve_lacks_or_only_estimates)
     assert_contains(assert_status(run_cgtally("stat", SHARED), 1)->err, "cannot connect");
 }
 
+Test(sharing, auto_counts_by_itself_what_serves_hook_cannot)
+{
+    if (run_cgtally("stat", "--hook", "perf-event", "--timeout", "1")->status != 0)
+        cr_skip_test("the perf-event hook would not fire here");
+
+    const struct served served =
+        serve_begin(SOCKET, "--hook", "perf-event", "-e", "cpu-clock,wait_time,cycles");
+    struct stat_run *waits = stat_begin(SOCKET, "-e", "wait_time", OURS);
+    struct stat_run *metric = stat_begin(SOCKET, "-M", "tasks_waiting", OURS);
+    /* Without a PMU, counters of its own would do no better. */
+    struct stat_run *others = stat_begin(SOCKET, "-e", "cpu-clock,cycles", OURS);
+
+    cr_assert(has_counters(waits->process) && has_counters(metric->process));
+    cr_assert(!has_counters(others->process));
+    cr_assert_eq(json_count(stat_end(waits), "wait_time", test_cgroup_path("a")), 0);
+    serve_end(served);
+}
+
+Test(sharing, auto_does_not_take_another_hierarchy_for_its_own)
+{
+    const char *other =
+        run_shell("awk '$3 == \"cgroup\" { printf \"%%s\", $2; exit }' /proc/mounts")->out;
+
+    if (!test_cgroup_is_v2() || !*other)
+        cr_skip_test("needs a v1 hierarchy beside cgroup2");
+
+    struct served served = serve_begin(SOCKET, "-e", "faults", "--cgroup-root", other);
+    struct stat_run *run = stat_begin(SOCKET, "-e", "faults", OURS);
+
+    fault("a", "1000");
+    assert_between(faults_of(stat_end(run), "a"), 1000, 1020);
+    serve_end(served);
+    served = serve_begin(SOCKET, "-e", "faults", "--cgroup-root", test_cgroup_mount());
+    cr_assert(!has_counters(stat_begin(SOCKET, "-e", "faults", OURS)->process));
+    serve_end(served);
+}
+
 static void assert_refused(struct process *client, int status, const char *reason)
 {
     assert_contains(assert_status(client, status)->err, reason);

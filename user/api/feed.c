@@ -4,6 +4,7 @@
 #include "api/internal.h"
 #include "base/clock.h"
 #include "base/suggest.h"
+#include "cgroup/mount.h"
 
 int feed_open(struct feed *feed, const struct session_options *options, struct error *err)
 {
@@ -94,6 +95,19 @@ int feed_deliver(struct feed *feed, const struct snapshot *snapshot, struct erro
     return feed->sink.add(feed->sink.context, &marked, err);
 }
 
+/* Ids cannot tell a reader: the root of every hierarchy has the same one. */
+static bool follows_other_hierarchy(const struct session *session)
+{
+    const char *root = session->options.cgroup_root;
+    struct cgroup_mount chosen, usual;
+    struct error unused;
+
+    return root &&
+           cgroup_mount_find(&chosen, &session->roots, root, PREFER_CGROUP2, &unused) == 0 &&
+           cgroup_mount_find(&usual, &session->roots, NULL, PREFER_CGROUP2, &unused) == 0 &&
+           chosen.hierarchy_id != usual.hierarchy_id;
+}
+
 struct recording_setup feed_recording_setup(const struct feed *feed, struct utsname *system)
 {
     const struct session_options *options = &feed->session.options;
@@ -109,7 +123,7 @@ struct recording_setup feed_recording_setup(const struct feed *feed, struct utsn
         .events = plan->events,
         .event_count = plan->event_count,
         .selection = session_selection_options(options),
-        .inexact = options->budget_percent > 0 ||
+        .inexact = options->budget_percent > 0 || follows_other_hierarchy(&feed->session) ||
                    (feed->collector && plan->target == TARGET_CGROUPS &&
                     strcmp(collector_source_name(feed->collector), "bpf") != 0),
     };

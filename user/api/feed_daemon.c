@@ -422,7 +422,8 @@ static int check_equal(const struct feed *feed, struct error *err)
     const struct snapshot *snapshot = recording_snapshot(feed->daemon->recording);
 
     if (setup->inexact)
-        return error_input(err, "it counts under a budget, or without BPF");
+        return error_input(err,
+                           "it counts under a budget, without BPF, or in another cgroup hierarchy");
     if (snapshot->tree && snapshot->tree->partial)
         return error_input(err, "it sees only a part of the cgroup tree");
     if (options->blames && options->cpu_list)
@@ -431,6 +432,16 @@ static int check_equal(const struct feed *feed, struct error *err)
         (options->by && strchr(options->by, ':')))
         return error_input(err, "it may know other names and labels");
     return 0;
+}
+
+/* Once the plan is bound: what the daemon's hook cannot count, another may. */
+static int check_supported(const struct feed *feed, struct error *err)
+{
+    const struct daemon_feed *daemon = feed->daemon;
+    const struct counter *counter =
+        projection_find_unsupported(&daemon->projection, recording_snapshot(daemon->recording));
+
+    return counter ? error_input(err, "it cannot count %s", counter->name) : 0;
 }
 
 static int open_daemon(struct feed *feed, const struct session_options *options, const char *path,
@@ -489,6 +500,7 @@ static int prefer_daemon(struct feed *feed, const char *path, struct error *err)
     if (connected && may_use) {
         result = check_equal(feed, err);
         result = result < 0 ? result : (feed->left_daemon ? bind_plan : bind_new_plan)(feed, err);
+        result = result < 0 ? result : check_supported(feed, err);
         if (result == 0) {
             feed->kind = &daemon_kind;
             return 0;
@@ -514,7 +526,7 @@ static bool resort_to_daemon(struct feed *feed, const struct session_options *op
 
     session_end(&feed->session);
 
-    const int result = open_daemon(feed, options, path, &err) ?: check_equal(feed, &err);
+    const int result = open_daemon(feed, options, path, &err) ?: check_equal(feed, &err) ?: check_supported(feed, &err);
 
     if (result < 0 && !is_absent(result)) {
         error_prefix(&err, "not using serve");

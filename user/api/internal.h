@@ -54,6 +54,13 @@ bool projection_init(struct projection *projection, const struct plan *plan);
 int projection_bind(struct projection *projection, const struct recording_setup *setup,
                     const struct machine *machine, struct error *err);
 
+/*
+ * A tool event that was asked for and that the other party does not support; or NULL. A perf event
+ * that the kernel has refused would be refused to anybody.
+ */
+const struct counter *projection_find_unsupported(const struct projection *projection,
+                                                  const struct snapshot *whole);
+
 /* `out` points into both, and is not to be freed. False when out of memory. */
 bool projection_apply(struct projection *projection, const struct snapshot *whole,
                       struct snapshot *out);

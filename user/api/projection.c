@@ -195,6 +195,37 @@ int projection_bind(struct projection *projection, const struct recording_setup 
     return has_keys ? result : error_no_memory(err);
 }
 
+static const struct counter *first_unsupported(const struct projection *projection,
+                                               const struct snapshot *whole,
+                                               const uint32_t *counters, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        const struct counter *counter = &projection->plan->counters[counters[i]];
+        const uint32_t source = projection->sources[counters[i]];
+
+        if (source != NO_SOURCE && whole->counters[source].status == COUNTER_UNSUPPORTED &&
+            counter->key.type == COUNTER_TYPE_TOOL)
+            return counter;
+    }
+    return NULL;
+}
+
+const struct counter *projection_find_unsupported(const struct projection *projection,
+                                                  const struct snapshot *whole)
+{
+    const struct plan *plan = projection->plan;
+    const struct counter *found = NULL;
+
+    for (uint32_t i = 0; i < plan->event_count && !found; i++) {
+        const struct plan_event *event = &plan->events[i];
+
+        /* Those that a metric of -M implies are rows too. */
+        if (event->origin != ORIGIN_DEFAULT)
+            found = first_unsupported(projection, whole, event->counters, event->counter_count);
+    }
+    return found;
+}
+
 static struct counter_state project_state(const struct projection *projection,
                                           const struct snapshot *whole, uint32_t index)
 {
