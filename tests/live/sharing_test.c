@@ -284,6 +284,34 @@ Test(sharing, when_serve_stops_auto_goes_on_alone)
     assert_between(faults_of(stat_end(lenient), "a"), 3000, 3040);
 }
 
+static uint64_t bytes_read_by(const struct process *process)
+{
+    return strtoull(read_text(textf("/proc/%d/io", process->pid)) + strlen("rchar:"), NULL, 10);
+}
+
+/* The first delivery may have been on its way already, and the second may be the same one's rest.
+ */
+static void await_unasked_counts(const struct process *client)
+{
+    for (uint32_t i = 0; i < 3; i++) {
+        const uint64_t before = bytes_read_by(client);
+
+        cr_assert(eventually(30, bytes_read_by(client) > before));
+    }
+}
+
+Test(sharing, a_killed_serve_takes_only_its_last_moments_along)
+{
+    const struct served served = serve_begin(SOCKET, "-e", "faults", "--depth", "0");
+    struct stat_run *run = stat_begin(SOCKET, "-e", "faults", OURS);
+
+    fault("a", "1000");
+    await_unasked_counts(run->process);
+    process_stop(served.process, SIGKILL);
+    process_await(run->process, "counters of its own");
+    assert_between(faults_of(stat_end(run), "a"), 1000, 1020);
+}
+
 Test(sharing, a_stopped_or_malformed_client_harms_only_itself)
 {
     const struct served served = serve_begin(SOCKET, "-e", "faults", OURS);

@@ -1,10 +1,11 @@
 /*
  * The clients of serve's socket. Each has a sum of the snapshots since it last asked, so what one
- * does changes nothing for the others.
+ * does changes nothing for the others. A sum dies with serve, so none is kept for long.
  */
 #include <libgen.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,6 +24,8 @@ enum {
     REST_FACTOR = 3,          /* so that clients get at most a quarter of a CPU */
 };
 
+/* A little over a second, so that a client that asks every second is never sent to unasked. */
+#define KEEP_NS          (1100 * NS_PER_MS)
 #define ACCEPT_PAUSE_NS  (100 * NS_PER_MS)
 #define WARNING_PAUSE_NS (10 * NS_PER_SECOND)
 
@@ -31,6 +34,7 @@ struct client {
     struct ucred peer;
     uint32_t events; /* that epoll waits for */
     bool asks;
+    uint64_t summed_since_ns;
     struct snapshot_sum sum;
     struct buffer unsent;
     size_t sent; /* of those bytes */
@@ -111,6 +115,7 @@ static void send_sum(struct clients *clients, struct client *client, enum ending
     struct error err;
     int result = 0;
 
+    client->summed_since_ns = clock_now_ns();
     if (client->sum.count > 0)
         result = snapshot_sum_flush(&client->sum, &clients->encoder, out, &err);
     if (result == 0 && ending != END_NOTHING)
@@ -185,21 +190,37 @@ static void rest(struct clients *clients)
         (clients->rested_ns ? clients->rested_ns : clock_now_ns()) + REST_FACTOR * work_ns;
 }
 
+/* When its sum is sent unasked. For one that does not read, it goes on being summed. */
+static uint64_t due_ns(const struct client *client)
+{
+    return client->unsent.length > 0 ? TIME_NEVER : client->summed_since_ns + KEEP_NS;
+}
+
+static uint64_t first_due_ns(const struct clients *clients)
+{
+    uint64_t first = TIME_NEVER;
+
+    for (const struct client *client = clients->slots; client < clients->slots + clients->used;
+         client++)
+        first = client->fd >= 0 ? MIN(first, due_ns(client)) : first;
+    return first;
+}
+
 bool clients_serve(struct clients *clients)
 {
     struct epoll_event events[CLIENT_LIMIT + 1];
-    bool asked = false;
 
     if (clock_now_ns() < clients->rested_ns)
         return false;
     clients->rested_ns = 0;
 
     const int32_t count = epoll_wait(clients->poll_fd, events, LENGTH_OF(events), 0);
+    bool asked = clock_now_ns() >= first_due_ns(clients);
 
-    if (count <= 0)
+    if (count <= 0 && !asked)
         return false;
     clients->cpu_began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    for (const struct epoll_event *event = events; event < events + count; event++) {
+    for (const struct epoll_event *event = events; event < events + MAX(count, 0); event++) {
         struct client *client = event->data.ptr;
 
         if (!client)
@@ -220,10 +241,14 @@ bool clients_serve(struct clients *clients)
 
 void clients_answer(struct clients *clients)
 {
+    /* Those that are nearly due go along, so that many clients cost few snapshots. */
+    const uint64_t now_ns = clock_now_ns();
+    const uint64_t soon_ns = now_ns + (now_ns >= first_due_ns(clients) ? KEEP_NS / 2 : 0);
+
     FOR_EACH_CLIENT(client, clients)
     {
-        if (client->asks)
-            send_sum(clients, client, END_INTERVAL);
+        if (client->asks || due_ns(client) <= soon_ns)
+            send_sum(clients, client, client->asks ? END_INTERVAL : END_NOTHING);
         client->asks = false;
     }
     rest(clients);
@@ -269,7 +294,7 @@ int clients_fd(const struct clients *clients)
 
 uint64_t clients_deadline(const struct clients *clients)
 {
-    return clients->rested_ns ? clients->rested_ns : TIME_NEVER;
+    return clients->rested_ns ? clients->rested_ns : first_due_ns(clients);
 }
 
 static int start_listening(struct clients *clients, const char *path, const char *group,
