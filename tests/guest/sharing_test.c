@@ -3,6 +3,7 @@
 
 #include "guest/guest.h"
 #include "support/exporter.h"
+#include "support/stat_run.h"
 
 #define SOCKET "--socket", scratch_path("socket")
 #define SEVEN                                                                                      \
@@ -89,4 +90,14 @@ Test(shared_pmu, counters_that_crowd_out_those_of_serve_are_warned_of)
     cr_assert(fits->status == 0 && !strstr(fits->err, "take turns"), "%s", fits->err);
     assert_contains(crowds->err, "do not all fit on the PMU");
     serve_end(served);
+}
+
+Test(shared_pmu, a_client_that_goes_on_alone_warns_of_serves_return)
+{
+    const struct served served = serve_begin(SOCKET, SEVEN);
+    struct stat_run *run = stat_begin(SOCKET, SEVEN);
+
+    serve_end(served);
+    process_await(run->process, "if serve comes back");
+    stat_end(run);
 }

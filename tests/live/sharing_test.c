@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "api/socket.h"
+#include "base/clock.h"
 #include "cgtally.h"
 #include "support/cgroups.h"
 #include "support/exporter.h"
@@ -277,11 +278,103 @@ Test(sharing, when_serve_stops_auto_goes_on_alone)
 
     fault("a", "1000");
     serve_end(served);
-    assert_contains(assert_status(strict->process, 1)->err, "has stopped");
+    process_await(strict->process, "has stopped");
+    assert_contains(assert_status(process_stop(strict->process, SIGINT), 1)->err,
+                    "did not come back");
+    assert_between(faults_of(json_rows_parse(strict->process->out), "a"), 1000, 1020);
     process_await(lenient->process, "counters of its own");
     stat_send(lenient, "ping");
     fault("a", "2000");
     assert_between(faults_of(stat_end(lenient), "a"), 3000, 3040);
+}
+
+static double seconds_after(const char *text, const char *words)
+{
+    assert_contains(text, words);
+    return strtod(strstr(text, words) + strlen(words), NULL);
+}
+
+Test(sharing, without_root_a_client_goes_on_with_the_next_serve)
+{
+    struct served served = serve_begin(OPEN, "-e", "faults", "-e", WORKLOAD_CALLS);
+    struct stat_run *by_key = stat_begin_with(
+        &(struct launch){.argv = ARGV(SOCKET, "-e", "faults", OURS), .as_nobody = true});
+    struct stat_run *by_name = stat_begin_with(
+        &(struct launch){.argv = ARGV(SOCKET, "-e", WORKLOAD_CALLS, OURS), .as_nobody = true});
+
+    run_workload("join", test_cgroup_make("a"), "faults", "1000", "calls", "100");
+
+    const uint64_t before_ns = clock_now_ns();
+
+    serve_end(served);
+
+    const uint64_t gone_ns = clock_now_ns();
+
+    run_workload("join", test_cgroup_make("a"), "faults", "7000", "calls", "7");
+
+    const uint64_t absent_ns = clock_now_ns() - gone_ns;
+
+    served = serve_begin(OPEN, "-e", WORKLOAD_CALLS, "-e", "cs,faults");
+    process_await(by_key->process, "is back; ");
+    process_await(by_name->process, "is back; ");
+    assert_between(seconds_after(process_err(by_key->process), "is back; "),
+                   (double)absent_ns / 1e9, (double)(clock_now_ns() - before_ns) / 1e9);
+    run_workload("join", test_cgroup_make("a"), "faults", "2000", "calls", "20");
+    assert_between(faults_of(stat_end(by_key), "a"), 3000, 3040);
+    assert_between(json_count(stat_end(by_name), WORKLOAD_CALLS, test_cgroup_path("a")), 120, 120);
+    serve_end(served);
+}
+
+Test(sharing, a_command_outlives_serve_and_its_counts_are_recorded)
+{
+    struct served served = serve_begin(SOCKET, "-e", "faults");
+    const char *file = scratch_path("a.rec"), *flag = scratch_path("flag");
+    struct process *record = start_program(
+        CGTALLY, "record", SHARED, "-e", "faults", OURS, "-I", "20", "-o", file, "--", "sh", "-c",
+        textf("echo ready; until [ -e '%s' ]; do sleep 0.05; done; echo finished", flag));
+
+    process_await(record, "ready");
+    fault("a", "1000");
+    fault("brief", "500");
+    test_cgroup_remove("brief");
+    serve_end(served);
+    served = serve_begin(SOCKET, "-e", "cs");
+    process_await(record, "it does not count faults");
+    write_text(flag, "");
+    assert_contains(assert_status(process_wait(record), 1)->out, "finished");
+    serve_end(served);
+
+    const struct json_rows rows =
+        json_rows_parse(assert_status(run_cgtally("report", "-i", file, "-j"), 0)->out);
+
+    assert_between(faults_of(rows, "a"), 1000, 1020);
+    assert_between(faults_of(rows, "brief"), 500, 520);
+}
+
+Test(sharing, a_client_that_learns_of_the_stop_only_at_its_end_says_so)
+{
+    const struct served served = serve_begin(SOCKET, "-e", "faults");
+    struct stat_run *run = stat_begin(SHARED, "-e", "faults", OURS);
+
+    process_freeze(run->process);
+    serve_end(served);
+    kill(run->process->pid, SIGINT);
+    assert_contains(assert_status(process_stop(run->process, SIGCONT), 1)->err, "were not counted");
+}
+
+Test(sharing, an_interval_without_serve_has_no_numbers)
+{
+    const struct served served = serve_begin(SOCKET, "-e", "faults");
+    struct stat_run *run =
+        stat_begin(SHARED, "-e", "faults", "-I", "1h", "-G", test_cgroup_path("a"));
+
+    serve_end(served);
+    stat_send(run, "enable");
+
+    const struct json_rows rows =
+        json_rows_parse(assert_status(process_stop(run->process, SIGINT), 1)->out);
+
+    cr_assert(rows.count > 0 && !json_has(rows.items[rows.count - 1], "value"), "%s", rows.text);
 }
 
 static uint64_t bytes_read_by(const struct process *process)
@@ -310,6 +403,7 @@ Test(sharing, a_killed_serve_takes_only_its_last_moments_along)
     process_stop(served.process, SIGKILL);
     process_await(run->process, "counters of its own");
     assert_between(faults_of(stat_end(run), "a"), 1000, 1020);
+    cr_assert_gt(seconds_after(run->process->err, "of its own; "), 0);
 }
 
 Test(sharing, a_stopped_or_malformed_client_harms_only_itself)

@@ -60,7 +60,7 @@ void feed_detach(struct feed *feed);
 /* Switches the event that is shown as `name`, or all for NULL. An unknown name is bad input. */
 int feed_enable(struct feed *feed, const char *name, bool enabled, struct error *err);
 
-/* Readable when feed_service() has work; -1 for a file. */
+/* Readable when feed_service() has work; -1 for a file. Any call here may replace it. */
 int feed_fd(const struct feed *feed);
 
 /* Never blocks. Returns 1 if the sink got a snapshot ahead of time, else 0 or a negative errno. */
@@ -94,6 +94,10 @@ struct recording_setup feed_recording_setup(const struct feed *feed, struct utsn
 
 /* Bad input if a cgroup that was named by its path was in none of a file's snapshots so far. */
 int feed_check_paths(const struct feed *feed, struct error *err);
+
+/* After feed_next(): fails if the interval lacks its end, because serve has gone and is not back.
+ */
+int feed_check_daemon(const struct feed *feed, struct error *err);
 
 /* A zeroed feed is allowed. */
 void feed_close(struct feed *feed);

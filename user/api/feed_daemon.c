@@ -1,10 +1,13 @@
 /* A feed that reads the counters of a running `serve`; docs/stored-formats.md has the protocol. */
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "api/internal.h"
 #include "api/socket.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "plan/crowding.h"
 
@@ -12,17 +15,34 @@ enum {
     PATIENCE_SECONDS = 10,
 };
 
+#define RETRY_NS      (250 * NS_PER_MS)
+#define SLOW_RETRY_NS (5 * NS_PER_SECOND) /* after one that answered, and would not do */
+
+enum daemon_link {
+    LINK_UP,
+    LINK_PAUSED,  /* it is gone, and `fd` is a timer for the next try */
+    LINK_CALLING, /* it is gone, and `fd` waits for the greeting of another */
+};
+
 struct daemon_feed {
     const char *path;
     int fd;
+    enum daemon_link link;
     struct recording *recording;
-    struct machine *machine; /* NULL once the session has taken it */
+    struct recording *adopted; /* the one that the plan points into, or NULL */
+    struct machine *machine;   /* NULL once the session has taken it */
     struct projection projection;
     struct cpu_set cpus; /* of -C */
     struct arena arena;
-    bool counting; /* some counter is enabled */
-    bool followed; /* the sink has had a snapshot, so it needs every change of the tree */
+    bool counting;      /* some counter is enabled */
+    bool followed;      /* the sink has had a snapshot, so it needs every change of the tree */
+    uint64_t known_ns;  /* all before this was counted, or is in `missed_ns` */
+    uint64_t missed_ns; /* while it was counting, since the daemon was lost */
+    bool told_of_refusal;
 };
+
+static int check_equal(const struct feed *feed, struct error *err);
+static int check_supported(const struct feed *feed, struct error *err);
 
 static ssize_t read_socket(void *context, char *bytes, size_t size)
 {
@@ -70,12 +90,23 @@ static int read_greeting(struct daemon_feed *daemon, struct error *err)
     }
 
     FILE *file = fopencookie(daemon, "r", (cookie_io_functions_t){.read = read_socket});
-    int result =
-        file ? recording_open(&daemon->recording, &daemon->machine, file, daemon->path, NULL, err)
-             : error_no_memory(err);
+    struct recording *recording;
+    struct machine *machine;
+    int result = file ? recording_open(&recording, &machine, file, daemon->path, NULL, err)
+                      : error_no_memory(err);
 
     if (result < 0)
         return result;
+    if (recording_setup(recording)->target != TARGET_CGROUPS) {
+        recording_close(recording);
+        machine_free(machine);
+        return error_input(err, "serve at %s does not count by cgroup", daemon->path);
+    }
+    if (daemon->recording != daemon->adopted)
+        recording_close(daemon->recording);
+    machine_free(daemon->machine);
+    daemon->recording = recording;
+    daemon->machine = machine;
     do
         result = recording_next(daemon->recording, err);
     while (result == RECORDING_SNAPSHOT);
@@ -88,6 +119,8 @@ static void disconnect(struct feed *feed)
 
     if (!daemon)
         return;
+    if (daemon->adopted != daemon->recording)
+        recording_close(daemon->adopted);
     recording_close(daemon->recording);
     file_close(&daemon->fd);
     machine_free(daemon->machine);
@@ -106,61 +139,157 @@ static int connect_to(struct feed *feed, const char *path, struct error *err)
     daemon->fd = -1;
     daemon->path = arena_strdup(&daemon->arena, path);
 
-    const int result = daemon->path ? open_socket(daemon, err) : error_no_memory(err);
+    int result = daemon->path ? open_socket(daemon, err) : error_no_memory(err);
 
     if (is_absent(result))
         error_hint(err, "start 'cgtally serve', or name its socket with --socket");
     else if (result == -EACCES)
         error_hint(err, "only the socket's owner and the members of its group may");
-    return result < 0 ? result : read_greeting(daemon, err);
+    if (result == 0)
+        result = read_greeting(daemon, err);
+    if (result == 0)
+        daemon->known_ns = recording_snapshot(daemon->recording)->end_ns;
+    return result;
 }
 
-/* Goes on with counters of its own, which start as these stood. */
+static void warn_of_crowding(const struct feed *feed, const char *when)
+{
+    const struct session *session = &feed->session;
+    const struct recording_setup *setup = recording_setup(feed->daemon->recording);
+    const struct counter *victim = plan_crowds_out(
+        session->plan, setup->counters, setup->counter_count, session->machine, session->tables);
+
+    if (victim)
+        log_printf(session->options.log, LOG_LEVEL_WARNING,
+                   "these counters and those of serve at %s do not all fit on the PMU: %s "
+                   "they take turns, and serve's %s is an estimate",
+                   feed->daemon->path, when, victim->name);
+}
+
+/* Goes on with counters of its own, which start as these stood. After a failure it has not left. */
 static int count_alone(struct feed *feed, struct error *err)
 {
-    const uint32_t count = feed->session.plan->counter_count;
-    bool *disabled = feed->daemon->projection.disabled;
-    const bool counting = feed->daemon->counting;
+    const struct daemon_feed *daemon = feed->daemon;
+    int result = live_feed_kind.attach(feed, err);
 
-    feed->daemon->projection.disabled = NULL;
+    feed->new_tree = true;
+    if (result == 0 && daemon->counting)
+        result = live_feed_kind.enable(feed, ALL_COUNTERS, true, err);
+    for (uint32_t i = 0; daemon->counting && i < feed->session.plan->counter_count && result == 0;
+         i++)
+        result = daemon->projection.disabled[i] ? live_feed_kind.enable(feed, i, false, err) : 0;
+    if (result < 0)
+        feed_detach(feed);
+    return result;
+}
+
+static int leave_daemon(struct feed *feed)
+{
     disconnect(feed);
     feed->kind = &live_feed_kind;
-    feed->new_tree = feed->left_daemon = true;
-
-    int result = feed->kind->attach(feed, err);
-
-    if (result == 0 && counting)
-        result = feed->kind->enable(feed, ALL_COUNTERS, true, err);
-    for (uint32_t i = 0; counting && i < count && result == 0; i++)
-        result = disabled[i] ? feed->kind->enable(feed, i, false, err) : 0;
-    free(disabled);
-    return result;
+    feed->left_daemon = true;
+    return 0;
 }
 
 static bool can_count_alone(const struct feed *feed)
 {
-    return feed->session.options.source == SOURCE_WISH_AUTO && feed->daemon->machine;
+    return feed->session.options.source == SOURCE_WISH_AUTO && !feed->daemon->adopted;
+}
+
+/* Returns all the seconds that have been missed since the daemon was lost. */
+static double miss_until(struct daemon_feed *daemon, uint64_t time_ns)
+{
+    if (time_ns > daemon->known_ns) {
+        daemon->missed_ns += daemon->counting ? time_ns - daemon->known_ns : 0;
+        daemon->known_ns = time_ns;
+    }
+    return (double)daemon->missed_ns / (double)NS_PER_SECOND;
+}
+
+static int pause_link(struct daemon_feed *daemon, uint64_t pause_ns, struct error *err)
+{
+    const struct itimerspec timer = {.it_value = clock_timespec(pause_ns)};
+
+    file_close(&daemon->fd);
+    daemon->link = LINK_PAUSED;
+    daemon->fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (daemon->fd < 0 || timerfd_settime(daemon->fd, 0, &timer, NULL) < 0)
+        return error_system(err, errno, "cannot wait for serve at %s", daemon->path);
+    return 0;
 }
 
 static int lose_daemon(struct feed *feed, int step, struct error *err)
 {
-    if (step == RECORDING_END) {
-        error_set(err, ERROR_SYSTEM, 0, "serve at %s has stopped, or has dropped this client",
-                  feed->daemon->path);
-        step = -ECONNRESET;
-    }
-    if (step == -ENOMEM || !can_count_alone(feed))
+    struct daemon_feed *daemon = feed->daemon;
+    const struct log *log = feed->session.options.log;
+    struct error unused;
+
+    if (step == -ENOMEM)
         return step;
-    error_hint(err, "going on with counters of its own; the time between is not counted");
-    log_error(feed->session.options.log, LOG_LEVEL_WARNING, err);
-    return count_alone(feed, err);
+    if (step == RECORDING_END)
+        error_set(err, ERROR_SYSTEM, 0, "serve at %s has stopped, or has dropped this client",
+                  daemon->path);
+    if (!can_count_alone(feed) || count_alone(feed, &unused) < 0) {
+        error_hint(err, "nothing is counted until it is back");
+        log_error(log, LOG_LEVEL_WARNING, err);
+        return pause_link(daemon, RETRY_NS, err);
+    }
+    error_hint(err, "going on with counters of its own; %.3f s were not counted",
+               miss_until(daemon, clock_now_ns()));
+    log_error(log, LOG_LEVEL_WARNING, err);
+    warn_of_crowding(feed, "if serve comes back while this runs");
+    return leave_daemon(feed);
 }
 
-static int deliver(struct feed *feed, struct error *err)
+/* The one that answers now may have other counters, or have them in another order. */
+static int meet_again(struct feed *feed, struct error *err)
 {
     struct daemon_feed *daemon = feed->daemon;
-    const struct snapshot *whole = recording_snapshot(daemon->recording);
-    const struct snapshot uncounted = {
+    const int greeted = read_greeting(daemon, err);
+    const int bound =
+        projection_bind(&daemon->projection, recording_setup(daemon->recording),
+                        feed->session.machine, greeted < 0 ? &(struct error){0} : err);
+
+    feed->new_tree = true;
+    if (greeted < 0 || bound < 0 || feed->session.options.source != SOURCE_WISH_AUTO)
+        return bound == -ENOMEM ? error_no_memory(err) : greeted ?: bound;
+    return check_equal(feed, err) ?: check_supported(feed, err);
+}
+
+/* Takes the next step back to a daemon, for when the descriptor is readable. */
+static int call_again(struct feed *feed, struct error *err)
+{
+    struct daemon_feed *daemon = feed->daemon;
+    const struct log *log = feed->session.options.log;
+
+    if (daemon->link == LINK_PAUSED) {
+        file_close(&daemon->fd);
+        daemon->link = LINK_CALLING;
+        return open_socket(daemon, err) == 0 ? 0 : pause_link(daemon, RETRY_NS, err);
+    }
+
+    const int result = meet_again(feed, err);
+
+    if (result == -EINVAL && !daemon->told_of_refusal) {
+        error_prefix(err, "not using the new serve at %s", daemon->path);
+        log_error(log, LOG_LEVEL_WARNING, err);
+        daemon->told_of_refusal = true;
+    }
+    if (result < 0)
+        return result == -ENOMEM
+                   ? result
+                   : pause_link(daemon, result == -EINVAL ? SLOW_RETRY_NS : RETRY_NS, err);
+    log_printf(log, LOG_LEVEL_WARNING, "serve at %s is back; %.3f s were not counted", daemon->path,
+               miss_until(daemon, recording_snapshot(daemon->recording)->end_ns));
+    daemon->link = LINK_UP;
+    daemon->missed_ns = 0;
+    daemon->told_of_refusal = false;
+    return 0;
+}
+
+static struct snapshot without_counts(const struct snapshot *whole)
+{
+    return (struct snapshot){
         .start_ns = whole->start_ns,
         .end_ns = whole->end_ns,
         .end_wall_ns = whole->end_wall_ns,
@@ -168,6 +297,13 @@ static int deliver(struct feed *feed, struct error *err)
         .counters = whole->counters,
         .tree = whole->tree,
     };
+}
+
+static int deliver(struct feed *feed, struct error *err)
+{
+    struct daemon_feed *daemon = feed->daemon;
+    const struct snapshot *whole = recording_snapshot(daemon->recording);
+    const struct snapshot uncounted = without_counts(whole);
     struct snapshot snapshot;
 
     daemon->followed = true;
@@ -176,14 +312,38 @@ static int deliver(struct feed *feed, struct error *err)
     return feed_deliver(feed, &snapshot, err);
 }
 
-/* Returns the step, or 0 if the feed has gone on without the daemon. */
+/* Without a daemon an interval has the last tree that is known, and nothing counted in it. */
+static int deliver_absence(struct feed *feed, struct error *err)
+{
+    struct daemon_feed *daemon = feed->daemon;
+    struct snapshot nothing = without_counts(recording_snapshot(daemon->recording)), snapshot;
+    struct cgroup_tree tree = *nothing.tree;
+
+    nothing.start_ns = daemon->known_ns;
+    miss_until(daemon, clock_now_ns());
+    nothing.end_ns = daemon->known_ns;
+    nothing.end_wall_ns = clock_read_ns(CLOCK_REALTIME);
+    tree.changes.count = 0;
+    nothing.tree = &tree;
+    daemon->followed = true;
+    if (!projection_apply(&daemon->projection, &nothing, &snapshot))
+        return error_no_memory(err);
+    for (uint32_t i = 0; i < snapshot.counter_count; i++) {
+        if (snapshot.counters[i].status != COUNTER_UNSUPPORTED)
+            snapshot.counters[i].status = COUNTER_DISABLED;
+    }
+    return feed_deliver(feed, &snapshot, err);
+}
+
+/* Returns the step, or 0 if the daemon is gone. */
 static int take_step(struct feed *feed, bool owes_snapshot, struct error *err)
 {
-    const struct daemon_feed *daemon = feed->daemon;
+    struct daemon_feed *daemon = feed->daemon;
     const int step = recording_next(daemon->recording, err);
 
     if (step <= RECORDING_END)
         return lose_daemon(feed, step, err);
+    daemon->known_ns = recording_snapshot(daemon->recording)->end_ns;
     if (step != RECORDING_SNAPSHOT || !(owes_snapshot || daemon->counting || daemon->followed))
         return step;
 
@@ -192,16 +352,37 @@ static int take_step(struct feed *feed, bool owes_snapshot, struct error *err)
     return result < 0 ? result : step;
 }
 
-/* Has the daemon read its counters now, and takes all until then. */
+static int service(struct feed *feed, struct error *err)
+{
+    struct pollfd ready = {.fd = feed->daemon->fd, .events = POLLIN};
+
+    if (poll(&ready, 1, 0) <= 0)
+        return 0;
+
+    const int step =
+        feed->daemon->link == LINK_UP ? take_step(feed, false, err) : call_again(feed, err);
+
+    return step < 0 ? step : step == RECORDING_SNAPSHOT;
+}
+
+static bool has_hung_up(const struct daemon_feed *daemon)
+{
+    return poll(&(struct pollfd){.fd = daemon->fd}, 1, 0) > 0;
+}
+
+/* Has the daemon read its counters now, and takes all until then. Returns 0 if it is gone. */
 static int catch_up(struct feed *feed, bool owes_snapshot, struct error *err)
 {
-    int step;
+    int step = feed->daemon->link == LINK_UP ? 0 : service(feed, err);
 
+    if (step < 0 || feed->daemon->link != LINK_UP)
+        return step;
     /* If this fails, reading gives its last counts and then the reason. */
     TEMP_FAILURE_RETRY(send(feed->daemon->fd, &(char){SOCKET_REQUEST}, 1, MSG_NOSIGNAL));
+    /* The end of the stream ends an interval too, but is no answer. */
     do
         step = take_step(feed, owes_snapshot, err);
-    while (step == RECORDING_SNAPSHOT);
+    while (step == RECORDING_SNAPSHOT || (step == RECORDING_INTERVAL && has_hung_up(feed->daemon)));
     return step;
 }
 
@@ -209,18 +390,23 @@ static int next(struct feed *feed, struct error *err)
 {
     const int step = catch_up(feed, true, err);
 
-    return step == 0 ? feed->kind->next(feed, err) : step < 0 ? step : 1;
+    if (step == 0 && !feed->daemon)
+        return feed->kind->next(feed, err);
+
+    const int result = step == 0 ? deliver_absence(feed, err) : step;
+
+    return result < 0 ? result : 1;
 }
 
 static int enable(struct feed *feed, uint32_t counter, bool enabled, struct error *err)
 {
     const int step = catch_up(feed, false, err);
-
-    if (step <= 0)
-        return step < 0 ? step : feed->kind->enable(feed, counter, enabled, err);
-
     struct daemon_feed *daemon = feed->daemon;
 
+    if (step < 0 || !daemon)
+        return step < 0 ? step : feed->kind->enable(feed, counter, enabled, err);
+    if (step == 0)
+        miss_until(daemon, clock_now_ns());
     daemon->counting = false;
     for (uint32_t i = 0; i < feed->session.plan->counter_count; i++) {
         if (counter == ALL_COUNTERS || counter == i)
@@ -230,12 +416,16 @@ static int enable(struct feed *feed, uint32_t counter, bool enabled, struct erro
     return 0;
 }
 
-static int service(struct feed *feed, struct error *err)
+int feed_check_daemon(const struct feed *feed, struct error *err)
 {
-    struct pollfd socket = {.fd = feed->daemon->fd, .events = POLLIN};
-    const int step = poll(&socket, 1, 0) > 0 ? take_step(feed, false, err) : 0;
+    const struct daemon_feed *daemon = feed->daemon;
 
-    return step < 0 ? step : step == RECORDING_SNAPSHOT;
+    if (!daemon || daemon->missed_ns == 0)
+        return 0;
+    error_set(err, ERROR_SYSTEM, 0,
+              "serve at %s did not come back: the last %.3f s were not counted", daemon->path,
+              (double)daemon->missed_ns / (double)NS_PER_SECOND);
+    return -ECONNRESET;
 }
 
 static int descriptor(const struct feed *feed)
@@ -269,7 +459,8 @@ static int attach(struct feed *feed, struct error *err)
     daemon->counting = daemon->followed = false;
     memset(daemon->projection.disabled, true, feed->session.plan->counter_count);
     if (option)
-        return can_count_alone(feed) ? count_alone(feed, err) : refuse_option(option, err);
+        return can_count_alone(feed) ? count_alone(feed, err) ?: leave_daemon(feed)
+                                     : refuse_option(option, err);
     feed->new_tree = true;
     log_printf(feed->session.options.log, LOG_LEVEL_DEBUG, "%u counters; source daemon, at %s",
                feed->session.plan->counter_count, daemon->path);
@@ -283,8 +474,6 @@ static int start_projection(struct feed *feed, struct error *err)
     struct daemon_feed *daemon = feed->daemon;
     const char *cpu_list = feed->session.options.cpu_list;
 
-    if (recording_setup(daemon->recording)->target != TARGET_CGROUPS)
-        return error_input(err, "it does not count by cgroup");
     if (!projection_init(&daemon->projection, feed->session.plan))
         return error_no_memory(err);
     daemon->projection.drops_tree = feed->session.plan->target != TARGET_CGROUPS;
@@ -384,6 +573,7 @@ static int adopt_plan(struct feed *feed, const struct session_options *options, 
     projection_free(&daemon->projection);
     session_end(&feed->session);
     daemon->machine = NULL;
+    daemon->adopted = daemon->recording;
 
     int result = session_start_on(&feed->session, options, machine, err);
 
@@ -471,20 +661,6 @@ static int open_daemon(struct feed *feed, const struct session_options *options,
     return result;
 }
 
-static void warn_of_crowding(const struct feed *feed)
-{
-    const struct session *session = &feed->session;
-    const struct recording_setup *setup = recording_setup(feed->daemon->recording);
-    const struct counter *victim = plan_crowds_out(
-        session->plan, setup->counters, setup->counter_count, session->machine, session->tables);
-
-    if (victim)
-        log_printf(session->options.log, LOG_LEVEL_WARNING,
-                   "these counters and those of serve at %s do not all fit on the PMU: while this "
-                   "runs they take turns, and serve's %s is an estimate",
-                   feed->daemon->path, victim->name);
-}
-
 /* With a live plan: uses the daemon if it can, and else leaves the feed as it is. */
 static int prefer_daemon(struct feed *feed, const char *path, struct error *err)
 {
@@ -513,7 +689,7 @@ static int prefer_daemon(struct feed *feed, const char *path, struct error *err)
         log_error(options->log, connected && geteuid() == 0 ? LOG_LEVEL_DEBUG : LOG_LEVEL_NOTE,
                   err);
     if (connected)
-        warn_of_crowding(feed);
+        warn_of_crowding(feed, "while this runs");
     disconnect(feed);
     return result == -ENOMEM ? error_no_memory(err) : 0;
 }

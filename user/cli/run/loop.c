@@ -245,7 +245,9 @@ static int count_until_finished(struct loop *loop, struct error *err)
         if (result == 0 && !loop->finished)
             result = handle_time(loop, err);
     }
-    return result < 0 ? result : end_interval(loop, true, err);
+    if (result >= 0)
+        result = end_interval(loop, true, err);
+    return result == 0 && hooks->interval ? feed_check_daemon(loop->feed, err) : result;
 }
 
 static int prepare(struct loop *loop, struct error *err)
