@@ -1,4 +1,5 @@
 /* Commands and the library on the counters of a running `serve`, against known counts. */
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -489,4 +490,35 @@ Test(sharing, the_library_uses_it)
     }
     cgtally_close(tally);
     serve_end(served);
+}
+
+static bool is_readable(int fd, int32_t milliseconds)
+{
+    struct pollfd ready = {.fd = fd, .events = POLLIN};
+
+    return poll(&ready, 1, milliseconds) == 1 && ready.revents == POLLIN;
+}
+
+Test(sharing, the_librarys_descriptor_outlasts_serve)
+{
+    const struct served served = serve_begin(SOCKET, "-e", "faults");
+    const struct cgtally_options options = {.size = sizeof(options), .events = "faults"};
+    struct cgtally_error error;
+    struct cgtally *tally;
+
+    setenv("CGTALLY_SOCKET", scratch_path("socket"), 1);
+    cr_assert_eq(cgtally_open(&tally, &options, &error), 0, "%s", error.message);
+
+    const int fd = cgtally_fd(tally);
+
+    serve_end(served);
+    while (!has_counters(&(struct process){.pid = getpid()})) {
+        cr_assert(is_readable(fd, 30000));
+        cr_assert_eq(cgtally_wait(tally, 0, &error), 0, "%s", error.message);
+    }
+    cr_assert_eq(cgtally_fd(tally), fd);
+    cr_assert(eventually(30, cgtally_wait(tally, 0, &error) == 0 && !is_readable(fd, 0)));
+    test_cgroup_make("new");
+    cr_assert(is_readable(fd, 30000));
+    cgtally_close(tally);
 }

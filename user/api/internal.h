@@ -114,6 +114,8 @@ struct cgtally {
     struct arena arena;
     struct log log;
     struct feed feed;
+    /* The feed's descriptor changes when serve goes, so callers get an epoll that holds a copy. */
+    int poll_fd, watched_fd;
     struct view *view;
     bool taken;            /* the view holds a snapshot that was handed out */
     struct view_rows rows; /* of that snapshot */

@@ -1,10 +1,13 @@
 /* The public interface: opening, waiting and taking snapshots. */
 #include "api/internal.h"
 
+#include <fcntl.h>
 #include <locale.h>
 #include <string.h>
+#include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 
 enum {
     KNOWN_FLAGS = CGTALLY_ALL_CGROUPS | CGTALLY_CONTAINERS | CGTALLY_SELF | CGTALLY_PER_CPU,
@@ -131,6 +134,26 @@ static int open_view(struct cgtally *tally, struct error *err)
     return tally->values ? 0 : error_no_memory(err);
 }
 
+/* After each call of the feed. Returns `result`, unless it is no failure and this fails. */
+static int watch_feed(struct cgtally *tally, int result, struct error *err)
+{
+    const int fd = feed_fd(&tally->feed);
+
+    if (tally->watched_fd >= 0)
+        epoll_ctl(tally->poll_fd, EPOLL_CTL_DEL, tally->watched_fd, NULL);
+    file_close(&tally->watched_fd);
+    if (fd < 0)
+        return result;
+    if (tally->poll_fd < 0)
+        tally->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (tally->poll_fd >= 0)
+        tally->watched_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (tally->watched_fd >= 0 && epoll_ctl(tally->poll_fd, EPOLL_CTL_ADD, tally->watched_fd,
+                                            &(struct epoll_event){.events = EPOLLIN}) == 0)
+        return result;
+    return result < 0 ? result : error_system(err, errno, "cannot set up waiting");
+}
+
 static int start(struct cgtally *tally, const char *path, const struct cgtally_options *given,
                  struct error *err)
 {
@@ -148,7 +171,7 @@ static int start(struct cgtally *tally, const char *path, const struct cgtally_o
         result = open_view(tally, err);
     if (result == 0)
         result = feed_attach(&tally->feed, 0, err);
-    return result < 0 ? result : feed_enable(&tally->feed, NULL, true, err);
+    return result < 0 ? result : watch_feed(tally, feed_enable(&tally->feed, NULL, true, err), err);
 }
 
 /* A NULL `path` counts live. */
@@ -164,6 +187,7 @@ static int open_handle(struct cgtally **out, const char *path,
     if (tally) {
         const locale_t previous = uselocale(plain);
 
+        tally->poll_fd = tally->watched_fd = -1;
         result = start(tally, path, options, &err);
         uselocale(previous);
     } else {
@@ -195,6 +219,8 @@ void cgtally_close(struct cgtally *tally)
         return;
     if (tally->view)
         view_free(tally->view);
+    file_close(&tally->poll_fd);
+    file_close(&tally->watched_fd);
     feed_close(&tally->feed);
     arena_free(&tally->arena);
     free(tally);
@@ -202,9 +228,7 @@ void cgtally_close(struct cgtally *tally)
 
 int cgtally_fd(const struct cgtally *tally)
 {
-    const int fd = feed_fd(&tally->feed);
-
-    return fd < 0 ? -EINVAL : fd;
+    return tally->poll_fd < 0 ? -EINVAL : tally->poll_fd;
 }
 
 static void drop_taken(struct cgtally *tally)
@@ -228,7 +252,7 @@ int cgtally_wait(struct cgtally *tally, uint32_t milliseconds, struct cgtally_er
     do
         result = feed_wait(&tally->feed, deadline_ns, &(struct pollfd){0}, 1, &err);
     while (result == 0 && clock_now_ns() < deadline_ns);
-    return hand_over(result, &err, error);
+    return hand_over(watch_feed(tally, result, &err), &err, error);
 }
 
 static int take(struct cgtally *tally, struct cgtally_snapshot *out, struct error *err)
@@ -238,7 +262,7 @@ static int take(struct cgtally *tally, struct cgtally_snapshot *out, struct erro
                            "the snapshot's size must be set to sizeof(struct cgtally_snapshot)");
     drop_taken(tally);
 
-    int result = feed_next(&tally->feed, err);
+    int result = watch_feed(tally, feed_next(&tally->feed, err), err);
 
     if (result <= 0)
         return result < 0 ? result : feed_check_paths(&tally->feed, err);
