@@ -307,5 +307,7 @@ Test(top, runs_on_the_counters_of_serve)
     press("Enter");
     await(shows("needs counters of its own") && shows("zealous"));
     serve_end(served);
-    await(shows("has stopped") && shows("status 1"));
+    await(shows("WAITING FOR SERVE") && shows("n/c"));
+    serve_begin("--socket", socket);
+    await(shows("zealous") && !shows("WAITING FOR SERVE") && !shows("n/c"));
 }

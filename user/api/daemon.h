@@ -51,6 +51,5 @@ int daemon_check_equal(const struct feed *feed, struct error *err);
 /* Once the plan is bound: what the daemon's hook cannot count, another may. */
 int daemon_check_supported(const struct feed *feed, struct error *err);
 
-/* Warns if the plan's counters would push the daemon's into multiplexing. `when` says at what time.
- */
+/* Warns if the plan's counters would push the daemon's into multiplexing, and says `when`. */
 void daemon_warn_of_crowding(const struct feed *feed, const char *when);

@@ -70,8 +70,7 @@ static int plan_again(struct feed *feed, const char *more_defaults, struct error
     return session_plan(&feed->session, err);
 }
 
-/* The same, for a plan that nobody has seen yet: it does without extras if the daemon lacks them.
- */
+/* The same, for a plan that nobody has seen yet: it drops extras that the daemon lacks. */
 static int bind_new_plan(struct feed *feed, struct error *err)
 {
     const char *more_defaults = feed->session.options.more_defaults;
@@ -89,8 +88,7 @@ static int bind_new_plan(struct feed *feed, struct error *err)
                                                                       : result;
 }
 
-/* The first option that decides what is opened, which picking among open counters cannot; or NULL.
- */
+/* The first option that changes what is opened, and so cannot act on open counters; or NULL. */
 static const char *planning_option(const struct session_options *options)
 {
     for (size_t i = 0; options->filters && i < options->events.count; i++) {
@@ -267,8 +265,10 @@ static bool resort_to_daemon(struct feed *feed, const struct session_options *op
 
     session_end(&feed->session);
 
-    const int result = open_daemon(feed, options, path, &err) ?: daemon_check_equal(feed, &err) ?: daemon_check_supported(feed, &err);
+    int result = open_daemon(feed, options, path, &err);
 
+    if (result == 0)
+        result = daemon_check_equal(feed, &err) ?: daemon_check_supported(feed, &err);
     if (result < 0 && !daemon_is_absent(result)) {
         error_prefix(&err, "not using serve");
         log_error(options->log, LOG_LEVEL_NOTE, &err);

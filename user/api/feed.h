@@ -95,8 +95,10 @@ struct recording_setup feed_recording_setup(const struct feed *feed, struct utsn
 /* Bad input if a cgroup that was named by its path was in none of a file's snapshots so far. */
 int feed_check_paths(const struct feed *feed, struct error *err);
 
-/* After feed_next(): fails if the interval lacks its end, because serve has gone and is not back.
- */
+/* Whether its serve has gone, so that nothing is counted until one is back. */
+bool feed_awaits_daemon(const struct feed *feed);
+
+/* After feed_next(): fails if the interval lacks its end, because serve is still away. */
 int feed_check_daemon(const struct feed *feed, struct error *err);
 
 /* A zeroed feed is allowed. */

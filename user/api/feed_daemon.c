@@ -370,6 +370,11 @@ static int enable(struct feed *feed, uint32_t counter, bool enabled, struct erro
     return 0;
 }
 
+bool feed_awaits_daemon(const struct feed *feed)
+{
+    return feed->daemon && feed->daemon->link != LINK_UP;
+}
+
 int feed_check_daemon(const struct feed *feed, struct error *err)
 {
     const struct daemon_feed *daemon = feed->daemon;

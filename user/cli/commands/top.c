@@ -169,6 +169,9 @@ static int work(void *context, struct run_wait *wait, struct error *err)
     else if (result == 0 && clock_now_ns() >= top->deadline_ns)
         result = end_interval(top, err);
     follow_blame_page(top);
+    if (!top->options->input)
+        snprintf(top->ui.status, sizeof(top->ui.status), "%s",
+                 feed_awaits_daemon(&top->feed) ? "WAITING FOR SERVE" : "");
     *wait = (struct run_wait){.fd = STDIN_FILENO, .deadline_ns = top->deadline_ns};
     return result != 0 ? result : ui_draw(&top->terminal, &top->ui, err);
 }
