@@ -77,6 +77,24 @@ Test(names, an_id_that_ends_around_a_container_does_not_count_it_twice)
     cr_assert_eq(ledger_sum_of_totals(WORKLOAD_CALLS), 70);
 }
 
+Test(names, nor_if_serve_restarts_between_their_ends)
+{
+    accounts_set_up();
+
+    struct served served = serve_begin(PINNED, "--containers", "--host-root", scratch_folder());
+
+    run_workload("join", test_cgroup_make(ID "/libpod-" ID), "calls", "70");
+    test_cgroup_remove(ID "/libpod-" ID);
+    await_end_lines(1);
+    scrape(served);
+    serve_end(served);
+    served = serve_begin(PINNED, "--containers", "--host-root", scratch_folder());
+    test_cgroup_remove(ID);
+    cr_assert(eventually(10, strstr(process_err(served.process), "only the containers in it")));
+    serve_end(served);
+    cr_assert_eq(ledger_sum_of_totals(WORKLOAD_CALLS), 70);
+}
+
 Test(names, stat_shows_them)
 {
     write_docker_config();

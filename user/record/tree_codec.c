@@ -10,10 +10,15 @@ enum {
     PATH_BYTES_LIMIT = 256 << 20,
 };
 
+enum entry_flag {
+    ENTRY_RETIRED = 1,
+    ENTRY_HELD_CONTAINER = 2,
+};
+
 struct entry {
     uint64_t id, parent_id, born_ns, died_ns;
     const char *name;
-    bool retired;
+    bool retired, held_container;
     struct cgroup_identity identity; /* of kind 0 if there is none */
 };
 
@@ -48,7 +53,8 @@ static void put_cgroup(struct buffer *out, const struct cgroup *cgroup)
     put_text(out, cgroup->name);
     put_number(out, cgroup->born_ns);
     put_number(out, cgroup->died_ns);
-    put_number(out, cgroup->retired);
+    put_number(out, (cgroup->retired ? ENTRY_RETIRED : 0) |
+                        (cgroup->held_container ? ENTRY_HELD_CONTAINER : 0));
     identity_encode(out, cgroup->identity);
 }
 
@@ -61,7 +67,11 @@ static struct entry take_entry(struct cursor *in)
     entry.name = take_text(in);
     entry.born_ns = take_number(in);
     entry.died_ns = take_number(in);
-    entry.retired = take_at_most(in, 1);
+
+    const uint64_t flags = take_number(in);
+
+    entry.retired = flags & ENTRY_RETIRED;
+    entry.held_container = flags & ENTRY_HELD_CONTAINER;
     identity_decode(in, &entry.identity);
     cursor_require(in, entry.id != OWNER_HOST && entry.id < OWNER_OUTSIDE);
     cursor_require(in, entry.parent_id ? entry.name[0] && !strchr(entry.name, '/')
@@ -158,6 +168,7 @@ static int update_cgroup(struct tree_copy *copy, struct cgroup *cgroup, const st
     /* Descendants have entries, and times, of their own. */
     cgroup->born_ns = entry->born_ns;
     cgroup->died_ns = entry->died_ns;
+    cgroup->held_container |= entry->held_container;
     if (entry->retired && !array_push(&copy->retiring, cgroup))
         return error_no_memory(err);
     return 0;
