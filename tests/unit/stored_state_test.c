@@ -24,17 +24,23 @@ static struct state_folder *folder;
 static struct saved_state saved;
 static struct error err;
 
+static void load(const char *fixture, const char **events)
+{
+    const struct session_options options = {
+        .events = {events, 1}, .all_cgroups = true, .blames = true};
+
+    MUST(session_prepare(&session, &options, &err));
+    assert_status(run_program("cp", "-r", source_path(fixture), scratch_path("state")), 0);
+    MUST(state_folder_open(&folder, scratch_path("state"), &err));
+    cr_assert_eq(state_folder_load(folder, &saved, &err), 1, "%s", err.text);
+}
+
 static void set_up(void)
 {
     /* Another order than the fixtures'. */
     static const char *events = "cs,cpu-clock,faults";
 
-    MUST(session_prepare(
-        &session, &(struct session_options){.events = {&events, 1}, .all_cgroups = true}, &err));
-    assert_status(
-        run_program("cp", "-r", source_path("tests/fixtures/state-v1"), scratch_path("state")), 0);
-    MUST(state_folder_open(&folder, scratch_path("state"), &err));
-    cr_assert_eq(state_folder_load(folder, &saved, &err), 1, "%s", err.text);
+    load("tests/fixtures/state-v1", &events);
 }
 
 static void tear_down(void)
@@ -46,7 +52,7 @@ static void tear_down(void)
 
 TestSuite(stored_state, .init = set_up, .fini = tear_down);
 
-Test(stored_state, totals_of_the_first_format_go_on)
+static const char *restored_page(void)
 {
     const struct exporter_options options = {
         .view = session_view_options(&session), .max_series = 1000, .linger_ns = UINT32_MAX};
@@ -62,14 +68,44 @@ Test(stored_state, totals_of_the_first_format_go_on)
     MUST(state_restore(&saved, &store, &first, true, &err));
     MUST(series_add(&series, &first, &err));
     MUST(series_write(&series, EXPOSITION_TEXT, &page, &err));
-    keep(page.bytes);
-    cr_assert_eq(page_total(page.bytes, "faults", "/web"), 2000);
-    cr_assert_eq(page_total(page.bytes, "faults", "/batch"), 500);
-    cr_assert_eq(page_total(page.bytes, "faults", "/"), 2500);
-    cr_assert_eq(page_total(page.bytes, "cs", "/"), 0);
     series_free(&series);
     store_close(&store);
     snapshot_free(&first);
+    return keep(page.bytes);
+}
+
+Test(stored_state, totals_of_the_first_format_go_on)
+{
+    const char *page = restored_page();
+
+    cr_assert_eq(page_total(page, "faults", "/web"), 2000);
+    cr_assert_eq(page_total(page, "faults", "/batch"), 500);
+    cr_assert_eq(page_total(page, "faults", "/"), 2500);
+    cr_assert_eq(page_total(page, "cs", "/"), 0);
+}
+
+/* /web had shared a CPU with /batch. The figures are those of the last scrape before the stop. */
+Test(stored_waits, those_of_the_first_format_go_on, .fini = tear_down)
+{
+    static const char *events = "waits,wait_time";
+
+    load("tests/fixtures/state-v1-waits", &events);
+
+    const char *page = restored_page();
+
+    cr_assert_eq(page_total(page, "wait_time", "/web"), 199080306);
+    cr_assert_eq(
+        page_value(page, "container_perf_wait_seconds_total", "id", "/web", "cause", "neighbours"),
+        0.199080306);
+    cr_assert_eq(page_value(page, "container_perf_wait_culprit_seconds_total", "id", "/web",
+                            "culprit", "/batch"),
+                 0.199013761);
+    cr_assert_eq(page_value(page, "container_perf_wait_duration_seconds_bucket", "id", "/web", "le",
+                            "0.001048576"),
+                 0);
+    cr_assert_eq(page_value(page, "container_perf_wait_duration_seconds_bucket", "id", "/web", "le",
+                            "0.004194304"),
+                 138);
 }
 
 Test(stored_state, every_cut_is_refused)
