@@ -242,7 +242,7 @@ Test(sharing, an_option_that_serves_counters_cannot_honour_is_refused)
                    "--filter needs counters of its own");
     assert_refused(stat_as_nobody(SHARED, "-e", WORKLOAD_CALLS, "-e", "faults", "--all-user"), 2,
                    "--all-user needs counters of its own");
-    assert_refused(stat_as_nobody(SHARED, "-e", "faults", "--all-user"), 2,
+    assert_refused(stat_as_nobody(SHARED, "-e", "page-faults", "--all-user"), 2,
                    "its faults differs in its modifiers");
     for (const char *const *option = ARGV("--all-kernel", "-d"); *option; option++)
         assert_refused(run_cgtally("stat", SHARED, BRIEFLY, *option), 2,

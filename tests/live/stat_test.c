@@ -143,6 +143,10 @@ Test(stat, without_privileges_it_says_what_is_missing)
     assert_contains(message, "CAP_PERFMON");
     assert_contains(message, "perf_event_paranoid");
     assert_contains(message, "needs no root");
+    /* The hook counts switches without a perf event, so here BPF is refused first. */
+    message = assert_status(run_as_nobody(CGTALLY, "stat", "-e", "cs", "-G", "/"), 1)->err;
+    assert_contains(message, "CAP_PERFMON");
+    cr_assert_null(strstr(message, "instead"), "%s", message);
 }
 
 Test(stat, without_privileges_a_command_is_counted_at_user_level)

@@ -159,11 +159,11 @@ static int refuse_lack(const struct binder *binder, const struct counter *lack, 
             buffer_free(&cpus);
             break;
         }
-        if (strcmp(theirs->name, lack->name) == 0)
-            error_set(err, ERROR_INPUT, 0, "its %s differs in its %s", lack->name,
-                      counter_key_same_event(&binder->theirs[i], key)
-                          ? "modifiers, such as :u and :k"
-                          : "encoding or filter");
+        if (counter_key_same_event(&binder->theirs[i], key))
+            error_set(err, ERROR_INPUT, 0, "its %s differs in its modifiers, such as :u and :k",
+                      theirs->name);
+        else if (strcmp(theirs->name, lack->name) == 0)
+            error_set(err, ERROR_INPUT, 0, "its %s differs in its encoding or filter", lack->name);
     }
     return -EINVAL;
 }

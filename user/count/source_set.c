@@ -91,22 +91,13 @@ static bool can_fall_back(const struct source_set *set, const struct collector_o
            result != -ENOMEM && result != -EMFILE;
 }
 
-static int open_kernel_sources(struct source_set *set, struct source_context *context,
-                               struct error *err)
+static int open_read_sources(struct source_set *set, struct source_context *context, bool wants_bpf,
+                             struct error *err)
 {
     const struct collector_options *options = context->options;
-    const bool wants_bpf = plan_has(options, SOURCE_BPF, false);
-    int result = wants_bpf ? open_bpf(set, context, err) : 0;
+    int result = 0;
 
-    if (result < 0 && can_fall_back(set, options, result, err)) {
-        error_hint(err, "counting with the kernel's cgroup events and read() instead: that takes a "
-                        "descriptor for each event, CPU and cgroup, adds microseconds to a context "
-                        "switch, and misses short-lived cgroups");
-        log_error(options->log, LOG_LEVEL_WARNING, err);
-        source_set_close(set, context);
-        result = 0;
-    }
-    if (result == 0 && !set->uses_bpf) {
+    if (!set->uses_bpf) {
         const bool needs_controller = wants_bpf || plan_has(options, SOURCE_READ, false);
 
         reset_setups(context, false);
@@ -118,6 +109,31 @@ static int open_kernel_sources(struct source_set *set, struct source_context *co
         result = add_source(set, read_tasks_open, context, err);
     if (result == 0 && context->watch)
         result = add_source(set, read_cgroups_open, context, err);
+    return result;
+}
+
+static int open_kernel_sources(struct source_set *set, struct source_context *context,
+                               struct error *err)
+{
+    const struct collector_options *options = context->options;
+    const bool wants_bpf = plan_has(options, SOURCE_BPF, false);
+    int result = wants_bpf ? open_bpf(set, context, err) : 0;
+
+    if (result == 0)
+        return open_read_sources(set, context, wants_bpf, err);
+    if (!can_fall_back(set, options, result, err))
+        return result;
+
+    struct error why = *err;
+
+    source_set_close(set, context);
+    result = open_read_sources(set, context, wants_bpf, err);
+    error_hint(&why, "counting with the kernel's cgroup events and read() instead: that takes a "
+                     "descriptor for each event, CPU and cgroup, adds microseconds to a context "
+                     "switch, and misses short-lived cgroups");
+    /* Who may not count at all is told that, and of no fall-back. */
+    if (result != -EACCES && result != -EPERM)
+        log_error(options->log, LOG_LEVEL_WARNING, &why);
     return result;
 }
 
