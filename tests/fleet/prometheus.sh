@@ -50,8 +50,12 @@ start_exporter() {
     local arguments
     mapfile -t arguments < <(rendered DaemonSet |
         jq -r '.template.spec.containers[0].args[] | select(contains("=") | not)')
-    "$build/cgtally" "${arguments[@]}" --listen "127.0.0.1:$2" --host-root "$work/$1" \
-        -G "$top/$1" --web.config.file "$work/web.yml" "${@:3}" &
+    mkdir "$cgroups/exporter-$1"
+    {
+        echo 0 >"$cgroups/exporter-$1/cgroup.procs"
+        exec "$build/cgtally" "${arguments[@]}" --listen "127.0.0.1:$2" --socket '' \
+            --host-root "$work/$1" -G "$top/$1" --web.config.file "$work/web.yml" "${@:3}"
+    } &
     servers+=($!)
     await 60 curl -sf --cacert "$work/tls.crt" "https://127.0.0.1:$2/healthz"
 }
@@ -190,11 +194,11 @@ done
 expect "series" "$(query 'count({__name__=~"container_perf_.*"})')" \
     "$(query "$(panel 'Series and folded cgroups' '' 0)")"
 expect "folded cgroups" 0 "$(query "$(panel 'Series and folded cgroups' '' 1)")"
-# The exporter's CPU time is in /proc; the hook's is its own estimate.
+# The exporter's CPU time is in cpu.stat, with that of ended threads; the hook's is its own estimate.
 cost=$(panel_value 'CPUs that counting takes' instance a)
 hook=$(query 'increase(cgtally_overhead_seconds_total{instance="a"}[5m])')
 before=$(query 'min_over_time(cgtally_cpu_seconds_total{instance="a"}[5m])')
-used=$(awk '{ sum += $1 } END { print sum / 1e9 }' /proc/"${servers[0]}"/task/*/schedstat)
+used="$(cpu_stat_ns "$cgroups/exporter-a") / 1e9"
 expect_near "the cost" 15 "$(per_second "$hook + $used - $before")" "$cost"
 
 step "the dashboard's waiting"
