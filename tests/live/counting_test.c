@@ -2,6 +2,7 @@
  * Known work through `stat`. The suite `counting` holds for every source and hook; `counting_bpf`
  * needs BPF; `counting_hooks` and `counting_read` choose for themselves.
  */
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -266,4 +267,29 @@ Test(counting_read, gives_the_same_counts)
     check_siblings_and_parent(ARGV("--source", "read"));
     check_depth(ARGV("--source", "read"));
     check_hops(ARGV("--source", "read"));
+}
+
+/* The first count ends while the cgroup holds CPU 1, where the second is then read. */
+Test(counting_read, a_cgroups_clock_that_was_left_running_scales_nothing)
+{
+    require(sysconf(_SC_NPROCESSORS_ONLN) >= 2, "needs two CPUs");
+
+    const char *folder = test_cgroup_make("a"), *path = test_cgroup_path("a");
+    const char *const *stat =
+        ARGV(CGTALLY, "stat", "-j", "--source", "read", "-e", "faults", "-G", path);
+    struct stat_run *first = stat_begin("--source", "read", "-e", "faults", "-G", path);
+    struct process *spinner = start_workload("pin", "1", "join", folder, "sleeps", "1", "say",
+                                             "spinning", "spin-user", "60000");
+
+    process_await(spinner, "spinning");
+    assert_status(run_program("taskset", "-p", "-c", "0", textf("%d", first->process->pid)), 0);
+    stat_end(first);
+    process_stop(spinner, SIGKILL);
+
+    const char *const *work =
+        ARGV(WORKLOAD, "pin", "0", "join", folder, "faults", "2000", "pause", "100");
+    const struct process *second = process_run(
+        &(struct launch){.argv = argv_join(ARGV("taskset", "-c", "1"), argv_join(stat, work))});
+
+    assert_between(json_count(json_rows_parse(second->err), "faults", path), 2000, 2020);
 }

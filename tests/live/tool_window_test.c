@@ -167,8 +167,8 @@ static void expect_total(const struct trial *trial, const char *event, double lo
     const double total = json_rows_sum(rows, "value");
 
     if (is_member(trial->group, event))
-        cr_expect(total >= low && total <= high, "%s in %s is %.0f, not %.0f to %.0f", event,
-                  trial->group, total, low, high);
+        cr_expect(total >= low && total <= high, "%s in %s is %.0f, not %.0f to %.0f:\n%s", event,
+                  trial->group, total, low, high, rows.text);
 }
 
 static void try_every_group(enum subject subject, void (*count)(struct trial *trial))

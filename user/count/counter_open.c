@@ -60,6 +60,23 @@ static bool counter_suits(const struct counter *counter, enum perf_target_kind k
     return kind == (counter->traits.kind == KIND_GAUGE ? PERF_TARGET_CPU : PERF_TARGET_UNCORE);
 }
 
+/* msr reads free-running registers, and so has no counters to run out of. */
+bool counter_can_multiplex(const struct counter_key *key)
+{
+    return !counts_in_software(key) && strcmp(key->pmu, "msr") != 0;
+}
+
+bool group_can_multiplex(const struct source_context *context, enum counter_source source,
+                         uint32_t leader)
+{
+    for (uint32_t i = leader; i < context->options->counter_count; i++) {
+        if (source_counts(context, source, i) && context->setups[i].leader == leader &&
+            counter_can_multiplex(&context->options->counters[i].key))
+            return true;
+    }
+    return false;
+}
+
 bool counter_belongs_at(const struct source_context *context, enum counter_source source,
                         uint32_t counter, struct perf_target target)
 {

@@ -1,34 +1,13 @@
 #include "count/bpf/read_method.h"
 #include "count/bpf/waits.h"
+#include "count/counter_open.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 static bool is_clock(const struct counter_key *key)
 {
     return key->type == PERF_TYPE_SOFTWARE && (key->config[0] == PERF_COUNT_SW_CPU_CLOCK ||
                                                key->config[0] == PERF_COUNT_SW_TASK_CLOCK);
-}
-
-static bool counts_in_software(const struct counter_key *key)
-{
-    return key->type == PERF_TYPE_SOFTWARE || key->type == PERF_TYPE_TRACEPOINT;
-}
-
-/* msr reads free-running registers, and so has no counters to run out of. */
-bool counter_can_multiplex(const struct counter_key *key)
-{
-    return !counts_in_software(key) && strcmp(key->pmu, "msr") != 0;
-}
-
-static bool group_can_multiplex(const struct source_context *context, uint32_t leader)
-{
-    for (uint32_t i = leader; i < context->options->counter_count; i++) {
-        if (source_counts(context, SOURCE_BPF, i) && context->setups[i].leader == leader &&
-            counter_can_multiplex(&context->options->counters[i].key))
-            return true;
-    }
-    return false;
 }
 
 bool counter_is_plain_switches(const struct source_context *context, uint32_t counter)
@@ -38,7 +17,7 @@ bool counter_is_plain_switches(const struct source_context *context, uint32_t co
 
     return source_counts(context, SOURCE_BPF, counter) && key->type == PERF_TYPE_SOFTWARE &&
            key->config[0] == PERF_COUNT_SW_CONTEXT_SWITCHES && !setup->attr.exclude_kernel &&
-           !group_can_multiplex(context, setup->leader);
+           !group_can_multiplex(context, SOURCE_BPF, setup->leader);
 }
 
 static struct counter_layout choose_method(const struct source_context *context,
@@ -46,7 +25,7 @@ static struct counter_layout choose_method(const struct source_context *context,
 {
     const struct counter_key *key = &context->options->counters[counter].key;
     const uint32_t leader = context->setups[counter].leader;
-    const bool multiplexes = group_can_multiplex(context, leader);
+    const bool multiplexes = group_can_multiplex(context, SOURCE_BPF, leader);
     struct counter_layout layout = {.method = METHOD_HELPER, .times = TIMES_OF_SLICE};
     /* Intel's driver updates all top-down events when `slots`, their leader, is read. */
     const bool leader_updates_it =

@@ -40,9 +40,6 @@ struct read_abilities {
     bool read_value;
 };
 
-/* Whether it takes one of a PMU's few counters. */
-bool counter_can_multiplex(const struct counter_key *key);
-
 /* Whether METHOD_SWITCHES gives what this counter's perf event would. */
 bool counter_is_plain_switches(const struct source_context *context, uint32_t counter);
 

@@ -3,6 +3,7 @@
  * counter, CPU and selected cgroup. They hold their descendants' counts. A cgroup is counted from
  * when a scan finds it, and is marked incomplete if it had run before that.
  */
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "cgroup/stat_files.h"
@@ -135,9 +136,37 @@ static int start(struct source *source, struct error *err)
     return targets_start(&cgroups->targets, 0, source->context, true, err);
 }
 
+/*
+ * If a CPU's last cgroup event is disabled while a cgroup runs there, the kernel leaves that
+ * cgroup's clock running. Its next events then count as enabled, but not as running, while it is
+ * elsewhere. One that cannot be multiplexed shows for how long.
+ */
+static void drop_time_elsewhere(const struct source_context *context, struct reading *readings)
+{
+    const uint32_t count = context->options->counter_count;
+    uint64_t elsewhere_ns = 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (readings[i].enabled > readings[i].running + elsewhere_ns &&
+            !group_can_multiplex(context, SOURCE_READ, context->setups[i].leader))
+            elsewhere_ns = readings[i].enabled - readings[i].running;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        if (readings[i].enabled > readings[i].running)
+            readings[i].enabled -= MIN(elsewhere_ns, readings[i].enabled - readings[i].running);
+    }
+}
+
 static int mark(struct source *source, struct error *err)
 {
-    return targets_read(&((struct cgroup_source *)source)->targets, source->context, err);
+    const struct snapshot *snapshot = source->context->snapshot;
+    const size_t first = snapshot->readings.count;
+    const int result =
+        targets_read(&((struct cgroup_source *)source)->targets, source->context, err);
+
+    for (size_t at = first; at < snapshot->readings.count; at += snapshot->counter_count)
+        drop_time_elsewhere(source->context, &snapshot->readings.items[at]);
+    return result;
 }
 
 static int mark_late_ones_incomplete(struct cgroup_source *cgroups, struct error *err)
