@@ -1,7 +1,8 @@
 # shellcheck shell=dash
 # What runs in each guest. Every kernel and layout gets the live tests of counting, on both sources.
 # What does not depend on the layout runs once on each of Debian 12's two usual kernels. The oldest,
-# the newest and the real-time kernel get only the tests of counting through BPF.
+# the newest and the real-time kernel get only the tests of counting through BPF; the newest also
+# those of waiting.
 
 failed=0
 /build/tests/live-tests --list >/tmp/live.list
@@ -26,7 +27,11 @@ case $(uname -r) in
 *) depth=$CGTALLY_GUEST ;;
 esac
 case $(uname -m)-$depth in
-*-counting) ;;
+*-counting)
+    case $(uname -r) in
+    7.*) run live waiting ;;
+    esac
+    ;;
 aarch64-*)
     run guest shared_pmu
     run guest 'hardware|estimates' '--source bpf'
