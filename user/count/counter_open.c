@@ -63,7 +63,7 @@ static bool counter_suits(const struct counter *counter, enum perf_target_kind k
 /* msr reads free-running registers, and so has no counters to run out of. */
 bool counter_can_multiplex(const struct counter_key *key)
 {
-    return !counts_in_software(key) && strcmp(key->pmu, "msr") != 0;
+    return !counts_in_software(key->type) && strcmp(key->pmu, "msr") != 0;
 }
 
 bool group_can_multiplex(const struct source_context *context, enum counter_source source,

@@ -22,11 +22,6 @@ static inline struct perf_target cpu_target(uint32_t cpu)
     return (struct perf_target){.kind = PERF_TARGET_CPU, .cpu = cpu};
 }
 
-static inline bool counts_in_software(const struct counter_key *key)
-{
-    return key->type == PERF_TYPE_SOFTWARE || key->type == PERF_TYPE_TRACEPOINT;
-}
-
 /* Whether it takes one of a PMU's few counters. */
 bool counter_can_multiplex(const struct counter_key *key);
 bool group_can_multiplex(const struct source_context *context, enum counter_source source,

@@ -8,6 +8,12 @@
 #include "base/cpu_set.h"
 #include "event/key.h"
 
+/* Takes the type of a key or of a PMU. */
+static inline bool counts_in_software(uint32_t type)
+{
+    return type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT;
+}
+
 /* Who reads it. Only count/ acts on this; what the numbers mean is in struct counter_traits. */
 enum counter_source {
     SOURCE_BPF,
@@ -55,8 +61,7 @@ static inline bool counter_is_per_cpu(const struct counter *counter)
 /* Whether it may have to share a PMU's counters. */
 static inline bool counter_is_hardware(const struct counter *counter)
 {
-    return counter_is_per_cpu(counter) && counter->key.type != PERF_TYPE_SOFTWARE &&
-           counter->key.type != PERF_TYPE_TRACEPOINT;
+    return counter_is_per_cpu(counter) && !counts_in_software(counter->key.type);
 }
 
 static inline bool counter_is_uncore(const struct counter *counter)

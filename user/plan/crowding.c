@@ -1,7 +1,5 @@
 #include "plan/crowding.h"
 
-#include <linux/perf_event.h>
-
 #include "plan/internal.h"
 
 bool plan_uses_hardware(const struct plan *plan)
@@ -9,7 +7,7 @@ bool plan_uses_hardware(const struct plan *plan)
     for (uint32_t i = 0; i < plan->counter_count; i++) {
         const uint32_t type = plan->counters[i].key.type;
 
-        if (type != COUNTER_TYPE_TOOL && type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT)
+        if (type != COUNTER_TYPE_TOOL && !counts_in_software(type))
             return true;
     }
     return false;

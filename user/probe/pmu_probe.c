@@ -237,7 +237,7 @@ static int probe_free_counters(struct prober *prober, struct error *err)
     const struct pmu *pmu = report->pmu;
     int result = 0;
 
-    if (pmu->type == PERF_TYPE_SOFTWARE || pmu->type == PERF_TYPE_TRACEPOINT) {
+    if (counts_in_software(pmu->type)) {
         report->free_counters = COUNTERS_UNLIMITED;
         return 0;
     }

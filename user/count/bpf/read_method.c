@@ -40,7 +40,7 @@ static struct counter_layout choose_method(const struct source_context *context,
     else if (is_clock(key) && layout.times == TIMES_OF_SLICE)
         layout.method = METHOD_CLOCK;
     else if (abilities.short_cuts &&
-             ((counts_in_software(key) && !is_clock(key)) || leader_updates_it))
+             ((counts_in_software(key->type) && !is_clock(key)) || leader_updates_it))
         layout.method = METHOD_DIRECT;
     return layout;
 }
